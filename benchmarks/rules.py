@@ -13,7 +13,7 @@ from functools import partial
 import streamregret as sr
 from benchmarks.blend_speed import Rounds, as_rounds, forecasts, one_by_one, peer
 from benchmarks.harness import Options, Table, cpu_seconds
-from streamregret.runtime import saving
+from streamregret.state import saving
 
 RULES = [getattr(sr.experts, name) for name in sr.experts.__all__ if name != "Rule"]
 COMPARISONS = {

@@ -43,7 +43,7 @@ from streamregret.runtime.batches import Batch, Partition
 from streamregret.runtime.job import load_job
 from streamregret.runtime.protocols import Assignment, Source
 from streamregret.runtime.runner import Runner
-from streamregret.runtime.saving import dumps, loads
+from streamregret.state.saving import dumps, loads
 
 NAMES = [f"model_{i}" for i in range(10)]
 START = 10_000

@@ -4,7 +4,6 @@ from .bandit.adaptive import AdaptiveBandit as AdaptiveBandit
 from .bandit.contextual import AdaptiveContextualBandit as AdaptiveContextualBandit
 from .bandit.decisions import Decision as Decision
 from .bandit.exp3s import Exp3S as Exp3S
-from .bandit.offpolicy import OffPolicyTracker as OffPolicyTracker
 from .estimators.adaptive import AdaptiveClassifier as AdaptiveClassifier
 from .estimators.adaptive import AdaptiveRegressor as AdaptiveRegressor
 from .estimators.blend import BlendClassifier as BlendClassifier
@@ -22,11 +21,12 @@ from .estimators.strongly_adaptive import StronglyAdaptiveRegressor as StronglyA
 from .experts.allocator import Allocator as Allocator
 from .export.metrics import RegretCollector as RegretCollector
 from .export.server import serve_metrics as serve_metrics
-from .regret.alert import Alert as Alert
-from .regret.comparisons import Comparisons as Comparisons
-from .regret.drift import RegretAlarm as RegretAlarm
+from .offpolicy.tracker import OffPolicyTracker as OffPolicyTracker
+from .regret.comparators.optional import Comparisons as Comparisons
 from .regret.report import Report as Report
 from .regret.tracker import RegretTracker as RegretTracker
-from .runtime.clicks import ClickJoin as ClickJoin
-from .runtime.saving import load as load
-from .runtime.saving import save as save
+from .regret.verdict.alert import Alert as Alert
+from .regret.verdict.drift import RegretAlarm as RegretAlarm
+from .runtime.click_join import ClickJoin as ClickJoin
+from .state.saving import load as load
+from .state.saving import save as save

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from streamregret.runtime.batches import Batch, Partition
-from streamregret.runtime.events import Decoder
+from streamregret.runtime.decode.decoder import Decoder
 from streamregret.runtime.job import load_job
 from streamregret.runtime.protocols import open_source
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "streamregret"
-LAYERS = ["state", "compiled", "regret", "experts", "convex", "bandit", "estimators", "runtime"]
-LAYERS += ["export", "cli", "__init__", "__main__"]
+LAYERS = ["state", "compiled", "regret", "experts", "convex", "offpolicy", "bandit"]
+LAYERS += ["estimators", "runtime", "export", "cli", "__init__", "__main__"]
 # A notebook asks the report itself for its figures.
-EXCEPTIONS = {("regret/report.py", "export")}
+EXCEPTIONS = {("regret/report/__init__.py", "export")}
 
 
 def imported(path):

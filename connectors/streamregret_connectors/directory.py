@@ -7,7 +7,7 @@ from pathlib import Path
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret.runtime.protocols import Slot, Store
-from streamregret.runtime.saving import replace
+from streamregret.state.saving import replace
 
 SUFFIX = ".checkpoint"
 

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from streamregret.bandit.base import MAX_PENDING, Policy
-from streamregret.bandit.decisions import Served
+from streamregret.bandit.decisions import Draw
 from streamregret.bandit.offers import Features, Offer
 from streamregret.bandit.rewards import moved
-from streamregret.bandit.rule import MAX_ARMS, Rule
 from streamregret.bandit.sampling import Sampler
-from streamregret.bandit.table import Table
+from streamregret.bandit.strategy import MAX_ARMS, Strategy
+from streamregret.bandit.table import KeyTable
 from streamregret.compiled import IntVector, Matrix, PerSlot, Vector, kernel
-from streamregret.regret.alert import Alert
-from streamregret.regret.windows import Lengths
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 SPANS = tuple(8.0 * 2**j for j in range(10))
 """The numbers of pulls over which an arm's recent means are taken."""
@@ -28,7 +28,7 @@ MEMORY = 1e6
 """The rounds over which the rate of changes is estimated."""
 
 
-class Evidence(Table):
+class ArmMeans(KeyTable):
     """Each arm's rewards since its last change. Counts fade by exp(-age) as `age` advances."""
 
     age: float
@@ -71,25 +71,25 @@ class Evidence(Table):
             self.recent_mean[i, slot] = self.mean[slot]
 
 
-class RestartedMeans(Rule):
-    arms: Evidence
+class RestartedMeans(Strategy):
+    arms: ArmMeans
     rounds: float
     changes: float
     """The changes found in the last `rounds` rounds."""
 
     def __init__(self, sampler: Sampler, max_arms: int) -> None:
         super().__init__(sampler)
-        self.arms, self.rounds = Evidence(max_arms), 1000.0
+        self.arms, self.rounds = ArmMeans(max_arms), 1000.0
 
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         self._weigh(k)
 
-    def learn(self, served: Served, position: int, reward: float, attention: float) -> None:
+    def learn(self, served: Draw, position: int, reward: float, attention: float) -> None:
         self.arms.reserve(1)
         self._learn(served.shown[position], reward, attention)
 
     def start_over(self) -> None:
-        self.arms = Evidence(self.arms.limit)
+        self.arms = ArmMeans(self.arms.limit)
 
     @kernel
     def _prior(self, slots: IntVector, pulls: Vector) -> tuple[float, float, float]:

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from streamregret.bandit.decisions import Served
-from streamregret.bandit.impression import Shown
+from streamregret.bandit.decisions import Draw
 from streamregret.bandit.offers import Arm, Offer
-from streamregret.bandit.offpolicy import OffPolicyTracker
+from streamregret.offpolicy.impression import Shown
+from streamregret.offpolicy.tracker import OffPolicyTracker
 
 
 class ArmTracker(OffPolicyTracker):
@@ -15,36 +15,36 @@ class ArmTracker(OffPolicyTracker):
     _transient = ("lock", "_staged")
 
     def _restore(self) -> None:
-        self.lock = self._book.lock
+        self.lock = self._state.lock
         self._staged: Offer | None = None
 
-    def score(self, served: Served, rewards: list[float], time: Any) -> None:
+    def score(self, served: Draw, rewards: list[float], time: Any) -> None:
         """Record a decision, given each position's checked reward. The caller holds `lock`."""
         if len(rewards) > 1:
             self._staged = None
             return self.record(rewards, challenges(served), None, time)
-        book, offer = self._book, served.offer
-        seconds = math.nan if time is None and not book.timed else book.time(time)
+        state, offer = self._state, served.offer
+        seconds = math.nan if time is None and not state.timed else state.time(time)
         if offer is not self._staged:
             self._stage(offer.arms)
             self._staged = offer
-        slot = book.index[offer.arms[served.shown[0]]]
-        if book.core.push_arm(rewards[0], served.chances[0], slot, seconds):
-            book.core.ledger.make_room()
+        slot = state.index[offer.arms[served.shown[0]]]
+        if state.core.push_arm(rewards[0], served.chances[0], slot, seconds):
+            state.core.accumulator.make_room()
 
     def _stage(self, arms: list[Arm]) -> None:
         """As `try_stage` without its dict, which would add a tenth to a round with a new offer."""
-        book = self._book
-        book.core.staged.fill(math.nan)
-        staged: Any = book.buffer
+        state = self._state
+        state.core.staged.fill(math.nan)
+        staged: Any = state.buffer
         try:
             for arm in arms:
-                staged[book.index[arm]] = 0.0
+                staged[state.index[arm]] = 0.0
         except KeyError:
-            book.stage(dict.fromkeys(arms, 0.0))
+            state.stage(dict.fromkeys(arms, 0.0))
 
 
-def challenges(served: Served) -> list[Shown]:
+def challenges(served: Draw) -> list[Shown]:
     """For each position of a list, each challenger's probability of showing the arm there.
 
     No list can show one arm everywhere, so challenger a is the same policy with a always on the

@@ -11,14 +11,14 @@ import river.bandit
 import river.base
 
 from streamregret.bandit.arm_tracker import ArmTracker
-from streamregret.bandit.decisions import Decision, Served
-from streamregret.bandit.impression import checked_reward
+from streamregret.bandit.decisions import Decision, Draw
 from streamregret.bandit.offers import Arm, Arms, Context, Features, Offer, flatten
 from streamregret.bandit.positions import Positions
-from streamregret.bandit.rule import Rule
-from streamregret.regret.alert import Alert
+from streamregret.bandit.strategy import Strategy
+from streamregret.offpolicy.impression import checked_reward
 from streamregret.regret.report import Report, Standing
-from streamregret.regret.windows import Lengths
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 from streamregret.state import Stateful
 
 NO_FEATURES: Features = {}
@@ -35,7 +35,7 @@ class Policy(Stateful, river.bandit.base.Policy):
 
     def __init__(
         self,
-        rule: Rule,
+        rule: Strategy,
         seed: int | None,
         windows: Lengths,
         switches: int,
@@ -50,9 +50,9 @@ class Policy(Stateful, river.bandit.base.Policy):
         self.alert, self.max_pending = alert, max_pending
         self._rule, self._positions = rule, Positions()
         self._tracker = ArmTracker(windows, switches, alert=alert, audit=False)
-        self._pending: collections.OrderedDict[Hashable, Served] = collections.OrderedDict()
-        self._pulls: list[Served] = []
-        self._latest: Served | None = None
+        self._pending: collections.OrderedDict[Hashable, Draw] = collections.OrderedDict()
+        self._pulls: list[Draw] = []
+        self._latest: Draw | None = None
         self._tally = {"unmatched": 0, "unknown": 0, "expired": 0, "not_shown": 0}
         self._n = self._last_id = 0
         self._restore()
@@ -150,18 +150,18 @@ class Policy(Stateful, river.bandit.base.Policy):
         latest = self._latest
         return latest.offer if latest and latest.offer.repeats(arms) else Offer(arms)
 
-    def _draw(self, offer: Offer, given: Context, k: int) -> Served:
+    def _draw(self, offer: Offer, given: Context, k: int) -> Draw:
         context, sampler = flatten(given) if self._contextual else NO_FEATURES, self._sampler
         if offer is not sampler.offer:
             sampler.stage(offer)
         self._rule.weigh(offer, context, k)
         if k == 1:
             index, chance = sampler.draw()
-            served = Served(offer, context, [index], [chance])
+            served = Draw(offer, context, [index], [chance])
         else:
             turn = sampler.draw_list(k, self._positions.turning())
             shown = sampler.shown[:k]
-            served = Served(offer, context, shown.tolist(), sampler.chances[shown].tolist())
+            served = Draw(offer, context, shown.tolist(), sampler.chances[shown].tolist())
             served.turn = turn
         self._latest = served
         return served
@@ -204,17 +204,17 @@ class Policy(Stateful, river.bandit.base.Policy):
         """With no propensity the reward can teach, but it cannot count towards the regret."""
         latest = self._latest
         offer = latest.offer if latest and arm in latest.offer.arms else Offer([arm])
-        self._learn(Served(offer, context, [offer.arms.index(arm)], [1.0]), 0, reward)
+        self._learn(Draw(offer, context, [offer.arms.index(arm)], [1.0]), 0, reward)
         self._tally["unmatched"] += 1
 
-    def _settle(self, served: Served, rewards: list[float], time: Any) -> None:
+    def _settle(self, served: Draw, rewards: list[float], time: Any) -> None:
         self._tracker.score(served, rewards, time)  # First, because it may refuse the time.
         self._learn(served, 0, rewards[0])
         if len(rewards) > 1:  # Most rounds show one arm, and are quicker without the loop.
             for position in range(1, len(rewards)):
                 self._learn(served, position, rewards[position])
 
-    def _learn(self, served: Served, position: int, reward: float) -> None:
+    def _learn(self, served: Draw, position: int, reward: float) -> None:
         self._n += 1
         reward, misled = self._all_rewards.take(reward)
         if math.isnan(reward):

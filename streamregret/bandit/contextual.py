@@ -7,12 +7,12 @@ import river.bandit
 import river.base
 
 from streamregret.bandit.base import MAX_PENDING, Policy
-from streamregret.bandit.bilinear import Bilinear
 from streamregret.bandit.offers import Arm, Context, flatten
+from streamregret.bandit.reward_models.bilinear import Bilinear
+from streamregret.bandit.reward_models.squarecb import InverseGaps
 from streamregret.bandit.sampling import Sampler
-from streamregret.bandit.squarecb import InverseGaps
-from streamregret.regret.alert import Alert
-from streamregret.regret.windows import Lengths
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 
 class AdaptiveContextualBandit(Policy, river.bandit.base.ContextualPolicy):

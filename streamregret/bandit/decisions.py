@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
-from streamregret.bandit.impression import checked_reward
 from streamregret.bandit.keys import packed
 from streamregret.bandit.offers import Arm, Features, Offer
+from streamregret.offpolicy.impression import checked_reward
 from streamregret.state import Stateful
 
 WHICH_ARMS = "a list's reward must be {arm: reward} or, in an event, the arms that were clicked"
@@ -28,7 +28,7 @@ class Decision(NamedTuple):
         return self.propensities[0]
 
 
-class Served(Stateful):
+class Draw(Stateful):
     """A decision that waits for its rewards."""
 
     turn = -1

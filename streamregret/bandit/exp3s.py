@@ -5,17 +5,17 @@ import math
 import numpy as np
 
 from streamregret.bandit.base import MAX_PENDING, Policy
-from streamregret.bandit.decisions import Served
+from streamregret.bandit.decisions import Draw
 from streamregret.bandit.offers import Features, Offer
-from streamregret.bandit.rule import MAX_ARMS, Rule
 from streamregret.bandit.sampling import Sampler
-from streamregret.bandit.table import UNKNOWN, Table
+from streamregret.bandit.strategy import MAX_ARMS, Strategy
+from streamregret.bandit.table import UNKNOWN, KeyTable
 from streamregret.compiled import PerSlot, Vector, kernel
-from streamregret.regret.alert import Alert
-from streamregret.regret.windows import Lengths
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 
-class Weights(Table):
+class Weights(KeyTable):
     weights: PerSlot[Vector]
 
     def __init__(self, limit: int) -> None:
@@ -23,7 +23,7 @@ class Weights(Table):
         self.weights = np.ones(1)
 
 
-class SharedWeights(Rule):
+class SharedWeights(Strategy):
     arms: Weights
     gamma: float
     alpha: float
@@ -36,7 +36,7 @@ class SharedWeights(Rule):
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         self._weigh()
 
-    def learn(self, served: Served, position: int, reward: float, attention: float) -> None:
+    def learn(self, served: Draw, position: int, reward: float, attention: float) -> None:
         self.arms.reserve(len(served.offer.arms))
         self._learn(served.shown[position], reward, attention / served.chances[position])
 

@@ -12,7 +12,7 @@ UNKNOWN = -1
 """The slot of a key that is not in the table: the last, which holds the starting state."""
 
 
-class Table(Compiled):
+class KeyTable(Compiled):
     """Gives keys their slots in a subclass's `PerSlot` arrays, and at `limit` drops the stalest."""
 
     keys: PerSlot[IntVector]

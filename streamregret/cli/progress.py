@@ -9,8 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from streamregret.regret import text
-from streamregret.regret.report import KINDS
+from streamregret.regret.report import KINDS, text, wording
 from streamregret.runtime.status import Status
 
 
@@ -25,13 +24,13 @@ def display(status: Callable[[], Status]) -> Live:
 
 
 def _frame(status: Status, seconds: float) -> RenderableType:
-    facts = [text.plural(status.read, "record"), f"{seconds:.0f} s"]
+    facts = [wording.plural(status.read, "record"), f"{seconds:.0f} s"]
     if status.progress is not None:
         facts.insert(0, f"{status.progress:.0%}")
     if rejected := sum(status.rejected.values()):
         facts.append(f"{rejected:,} rejected")
     if len(status.streams) > 1:
-        facts.append(text.plural(len(status.streams), "stream"))
+        facts.append(wording.plural(len(status.streams), "stream"))
     line = Table.grid(padding=(0, 2))
     bar = ProgressBar(1, status.progress or 0, width=30, pulse=status.progress is None)
     line.add_row(bar, Text(", ".join(facts)))
@@ -49,4 +48,4 @@ def _frame(status: Status, seconds: float) -> RenderableType:
 
 
 def _amount(regret: float) -> Text:
-    return Text(text.amount(regret, "+"), style="green" if regret < 0 else "")
+    return Text(wording.amount(regret, "+"), style="green" if regret < 0 else "")

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 from streamregret.cli import INTERRUPTED
 from streamregret.cli.summary import about_input, show
 from streamregret.cli.terminal import say
+from streamregret.runtime.decode.roles import no_column
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
-from streamregret.runtime.paths import output_path
+from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.protocols import Source
-from streamregret.runtime.roles import no_column
 from streamregret.runtime.runner import Runner
 from streamregret.runtime.status import Status
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from streamregret.cli.terminal import say
-from streamregret.regret import text
-from streamregret.regret.report import Standing
+from streamregret.regret.report import Standing, wording
 from streamregret.runtime.job import Job
-from streamregret.runtime.paths import output_path
+from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.status import Status
 from streamregret.runtime.streams import DEFAULT
 
@@ -37,7 +36,7 @@ def show(status: Status, job: Job) -> None:
 def about_input(status: Status) -> Iterator[str]:
     rejected = sum(status.rejected.values())
     fate = f" and rejected {rejected:,} ({_counts(status.rejected)})" if rejected else ""
-    yield f"Read {text.plural(status.read, 'record')}{fate}."
+    yield f"Read {wording.plural(status.read, 'record')}{fate}."
     for reject in status.first_rejects:
         yield f"  {reject.where}: {reject.detail or reject.reason}"
     if outcomes := _counts({**status.outcomes, "waiting": status.pending}):
@@ -55,16 +54,16 @@ def _streams(status: Status) -> Iterator[str]:
         ranked = ranked[:1]
     for name, _ in ranked:
         report = status.streams[name].report()
-        yield str(report) if name == DEFAULT else f"Stream {text.name(name)}\n{report}"
+        yield str(report) if name == DEFAULT else f"Stream {wording.name(name)}\n{report}"
 
 
 def _table(ranked: list[tuple[str, Standing]]) -> Iterator[str]:
     yield f"{len(ranked):,} streams, the greatest static regret first:"
-    width = max(len(text.name(name)) for name, _ in ranked[:LISTED])
+    width = max(len(wording.name(name)) for name, _ in ranked[:LISTED])
     for name, (rounds, static, _) in ranked[:LISTED]:
         yield (
-            f"  {text.name(name):<{width}} {text.plural(rounds, 'round'):>16} "
-            f"{text.amount(static.regret, '+'):>12}  against {text.name(static.candidate)}"
+            f"  {wording.name(name):<{width}} {wording.plural(rounds, 'round'):>16} "
+            f"{wording.amount(static.regret, '+'):>12}  against {wording.name(static.candidate)}"
         )
     if len(ranked) > LISTED:
         yield f"  and {len(ranked) - LISTED:,} more; --json has them all"

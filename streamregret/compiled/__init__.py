@@ -38,14 +38,7 @@ the GIL and do not check bounds. Set `NUMBA_BOUNDSCHECK=1` to check, or `NUMBA_D
 run them as plain Python.
 """
 
-from streamregret.compiled.fields import (
-    Cube,
-    IntMatrix,
-    IntVector,
-    Matrix,
-    PerSlot,
-    Vector,
-)
+from streamregret.compiled.fields import Cube, IntMatrix, IntVector, Matrix, PerSlot, Vector
 from streamregret.compiled.kernels import kernel
 from streamregret.compiled.objects import Compiled, grown
 

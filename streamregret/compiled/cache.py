@@ -22,7 +22,7 @@ from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 PACKAGE = Path(__file__).parents[1]
-LAYERS = ("compiled", "regret", "experts", "convex", "bandit", "estimators")
+LAYERS = ("compiled", "regret", "experts", "convex", "offpolicy", "bandit", "estimators")
 FOLDER = Path(numba.config.CACHE_DIR or user_cache_dir(), "streamregret")
 
 

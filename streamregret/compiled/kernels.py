@@ -34,7 +34,7 @@ def kernel(function: Any = None, /, *, reorder: bool = False, allocates: bool = 
         return function
     options = {"fastmath": ["reassoc", "nsz"] if reorder else [], "_nrt": allocates}
     if function.__code__.co_varnames[:1] == ("self",):
-        return Method(function, options)
+        return KernelMethod(function, options)
     return _dispatcher(function, **options)
 
 
@@ -45,7 +45,7 @@ def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     return dispatcher
 
 
-class Method:
+class KernelMethod:
     """A kernel that binds itself to an object on first use, and stays bound."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamregret.compiled import fields, lowering
 from streamregret.compiled.fields import ArrayField, ObjectField, ScalarField, TupleField
-from streamregret.compiled.kernels import Method
+from streamregret.compiled.kernels import KernelMethod
 from streamregret.state import Stateful
 
 Element = TypeVar("Element", bound=np.generic)
@@ -45,7 +45,7 @@ class Compiled(Stateful):
         cls._layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": kinds})
         cls._offsets = {name: getattr(cls._layout, name).offset for name in cls._fields}
         members = (member for base in cls.__mro__ for member in vars(base).items())
-        kernels = {name for name, member in members if isinstance(member, Method)}
+        kernels = {name for name, member in members if isinstance(member, KernelMethod)}
         cls._unstored = {"_memory", "_address", "_numba_type_", *cls._transient, *kernels}
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:

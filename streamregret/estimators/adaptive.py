@@ -4,23 +4,23 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from streamregret.compiled import kernel
-from streamregret.convex.kalman import Drift
-from streamregret.convex.linear import LinearModels
-from streamregret.convex.soft_bayes import SoftBayes
-from streamregret.estimators.blender import Blender
-from streamregret.estimators.classes import BINARY, Classes
-from streamregret.estimators.cores import Watcher, measure_round
-from streamregret.estimators.features import MAX_FEATURES
-from streamregret.estimators.learner import Prediction
-from streamregret.estimators.linear import LinearClassifier, LinearLearner, LinearRegressor
-from streamregret.estimators.losses import Log, Loss, Squared
-from streamregret.estimators.members import Models
-from streamregret.estimators.pending import MAX_PENDING
+from streamregret.convex.filters.kalman import Drift
+from streamregret.convex.filters.linear import LinearModels
+from streamregret.convex.filters.soft_bayes import SoftBayes
+from streamregret.estimators._base.classes import BINARY, Classes
+from streamregret.estimators._base.learner import Prediction
+from streamregret.estimators._base.members import Models
+from streamregret.estimators._base.pending import MAX_PENDING
+from streamregret.estimators._linear.features import MAX_FEATURES
+from streamregret.estimators._linear.learner import LinearClassifier, LinearLearner, LinearRegressor
+from streamregret.estimators._scoring.blender import Blender
+from streamregret.estimators._scoring.losses import Log, Loss, Squared
+from streamregret.estimators._scoring.scorer import Scorer, measure_round
 from streamregret.experts.base import Rule
-from streamregret.regret.alert import Alert
-from streamregret.regret.comparisons import Comparisons
-from streamregret.regret.ledger import Ledger
-from streamregret.regret.windows import Lengths
+from streamregret.regret.accumulator import RegretAccumulator
+from streamregret.regret.comparators.optional import Comparisons
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 FILTERS = {
     "cautious": Drift(prior=0.003, weights=0.0),
@@ -71,16 +71,16 @@ class Adaptive(LinearLearner[Prediction]):
     max_features: int
     max_pending: int
 
-    def _set_up_filters(self, ledger: Ledger, loss: Loss) -> None:
+    def _set_up_filters(self, accumulator: RegretAccumulator, loss: Loss) -> None:
         names = [*FILTERS, LAST_LABEL] if self.last_label else [*FILTERS]
-        self._set_up(ledger, loss, None, self.challengers, self.max_pending)
+        self._set_up(accumulator, loss, None, self.challengers, self.max_pending)
         models = LinearModels(list(FILTERS.values()), self._classifies, self.last_label)
         self._set_up_model(models, names, self.max_features)
         core: Any = self._core
         core.benched[len(names) :] = 1  # Every challenger starts as a copy of a spare slot.
 
-    def _make_core(self, ledger: Ledger, loss: Loss, rule: Rule | None) -> Watcher:
-        return FilterBlender(ledger, loss, self._classifies, SoftBayes())
+    def _make_core(self, accumulator: RegretAccumulator, loss: Loss, rule: Rule | None) -> Scorer:
+        return FilterBlender(accumulator, loss, self._classifies, SoftBayes())
 
 
 class AdaptiveRegressor(Adaptive[float], LinearRegressor):
@@ -136,7 +136,7 @@ class AdaptiveRegressor(Adaptive[float], LinearRegressor):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        self._set_up_filters(Ledger(windows, switches, alert, comparisons), Squared())
+        self._set_up_filters(RegretAccumulator(windows, switches, alert, comparisons), Squared())
 
 
 class AdaptiveClassifier(Adaptive[dict[Any, float]], LinearClassifier):
@@ -184,7 +184,7 @@ class AdaptiveClassifier(Adaptive[dict[Any, float]], LinearClassifier):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        self._set_up_filters(Ledger(windows, switches, alert, comparisons), Log())
+        self._set_up_filters(RegretAccumulator(windows, switches, alert, comparisons), Log())
         self._set_up_classes(classes, [None])
         self._classes = PresumedClasses(classes)
 

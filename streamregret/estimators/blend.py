@@ -3,17 +3,17 @@
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from streamregret.estimators import losses
-from streamregret.estimators.classifier import Classifier
-from streamregret.estimators.members import Models
-from streamregret.estimators.pending import MAX_PENDING
-from streamregret.estimators.regressor import Regressor
+from streamregret.estimators._base.classifier import Classifier
+from streamregret.estimators._base.members import Models
+from streamregret.estimators._base.pending import MAX_PENDING
+from streamregret.estimators._base.regressor import Regressor
+from streamregret.estimators._scoring import losses
 from streamregret.experts.base import Rule
 from streamregret.experts.multi_scale import MultiScale
-from streamregret.regret.alert import Alert
-from streamregret.regret.comparisons import Comparisons
-from streamregret.regret.ledger import Ledger
-from streamregret.regret.windows import Lengths
+from streamregret.regret.accumulator import RegretAccumulator
+from streamregret.regret.comparators.optional import Comparisons
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 
 class BlendRegressor(Regressor):
@@ -71,8 +71,10 @@ class BlendRegressor(Regressor):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        ledger = Ledger(windows, switches, alert, comparisons)
-        self._set_up(ledger, losses.for_regression(loss), rule or MultiScale(), models, max_pending)
+        accumulator = RegretAccumulator(windows, switches, alert, comparisons)
+        self._set_up(
+            accumulator, losses.for_regression(loss), rule or MultiScale(), models, max_pending
+        )
 
 
 class BlendClassifier(Classifier):
@@ -122,9 +124,9 @@ class BlendClassifier(Classifier):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        ledger, measure = (
-            Ledger(windows, switches, alert, comparisons),
+        accumulator, measure = (
+            RegretAccumulator(windows, switches, alert, comparisons),
             losses.for_classification(loss),
         )
-        self._set_up(ledger, measure, rule or MultiScale(), models, max_pending)
+        self._set_up(accumulator, measure, rule or MultiScale(), models, max_pending)
         self._set_up_classes(classes, self._members.models.values() if self._members else ())

@@ -4,20 +4,20 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from streamregret.convex import AdaGrad, Method, Simplex
-from streamregret.estimators import losses
-from streamregret.estimators.classes import BINARY
-from streamregret.estimators.features import INTERCEPT, MAX_FEATURES
-from streamregret.estimators.gradient_model import GradientModel
-from streamregret.estimators.learner import Prediction
-from streamregret.estimators.linear import LinearClassifier, LinearLearner, LinearRegressor
-from streamregret.estimators.members import Models
+from streamregret.estimators._base.classes import BINARY
+from streamregret.estimators._base.learner import Prediction
+from streamregret.estimators._base.members import Models
+from streamregret.estimators._base.pending import MAX_PENDING
+from streamregret.estimators._linear.features import INTERCEPT, MAX_FEATURES
+from streamregret.estimators._linear.gradient_model import GradientModel
+from streamregret.estimators._linear.learner import LinearClassifier, LinearLearner, LinearRegressor
+from streamregret.estimators._scoring import losses
 from streamregret.estimators.optimizer import fresh, with_guarantee
-from streamregret.estimators.pending import MAX_PENDING
-from streamregret.regret.alert import Alert
-from streamregret.regret.comparisons import Comparisons
-from streamregret.regret.ledger import Ledger
+from streamregret.regret.accumulator import RegretAccumulator
+from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.report import Report
-from streamregret.regret.windows import Lengths
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 
 class Convex(LinearLearner[Prediction]):
@@ -27,11 +27,11 @@ class Convex(LinearLearner[Prediction]):
     challengers: Models | None
     max_pending: int
 
-    def _set_up_method(self, ledger: Ledger, loss: losses.Loss) -> None:
+    def _set_up_method(self, accumulator: RegretAccumulator, loss: losses.Loss) -> None:
         method = fresh(AdaGrad() if self.method is None else self.method)
         intercept = self.intercept and not isinstance(method.domain, Simplex)
         self._model = GradientModel(method, loss, self._classifies, self.average, intercept)
-        self._set_up(ledger, loss, None, self.challengers, self.max_pending)
+        self._set_up(accumulator, loss, None, self.challengers, self.max_pending)
         names = ["latest weights" if self.average else "average weights"]
         self._set_up_model(self._model, names, min(MAX_FEATURES, method.max_dimension - 1))
 
@@ -114,7 +114,7 @@ class ConvexRegressor(Convex[float], LinearRegressor):
         self.comparisons = comparisons
         if not isinstance(measure := losses.for_regression(loss), losses.Loss):
             raise ValueError(f"the loss is squared, absolute or pinball:QUANTILE, not {loss!r}")
-        self._set_up_method(Ledger(windows, switches, alert, comparisons), measure)
+        self._set_up_method(RegretAccumulator(windows, switches, alert, comparisons), measure)
 
 
 class ConvexClassifier(Convex[dict[Any, float]], LinearClassifier):
@@ -160,6 +160,6 @@ class ConvexClassifier(Convex[dict[Any, float]], LinearClassifier):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        self._set_up_method(Ledger(windows, switches, alert, comparisons), losses.Log())
+        self._set_up_method(RegretAccumulator(windows, switches, alert, comparisons), losses.Log())
         self._set_up_classes(BINARY if classes is None else classes, ())
         self._features.limit //= self._model.outputs

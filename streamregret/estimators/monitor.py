@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from streamregret.compiled import Cube, IntVector
-from streamregret.estimators import losses
-from streamregret.estimators.batches import BatchLearner, Forecasts
-from streamregret.estimators.classifier import Classifier, Probabilities
-from streamregret.estimators.frames import Table, like
-from streamregret.estimators.learner import Prediction
-from streamregret.estimators.members import Models, vote
-from streamregret.estimators.pending import MAX_PENDING, Features
-from streamregret.estimators.regressor import Regressor
+from streamregret.estimators._base.batches import BatchLearner, Forecasts
+from streamregret.estimators._base.classifier import Classifier, Probabilities
+from streamregret.estimators._base.frames import Table, like
+from streamregret.estimators._base.learner import Prediction
+from streamregret.estimators._base.members import Models, vote
+from streamregret.estimators._base.pending import MAX_PENDING, Features
+from streamregret.estimators._base.regressor import Regressor
+from streamregret.estimators._scoring import losses
 from streamregret.regret import columns
-from streamregret.regret.alert import Alert
-from streamregret.regret.comparisons import Comparisons
-from streamregret.regret.ledger import Ledger
+from streamregret.regret.accumulator import RegretAccumulator
+from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.slots import number
-from streamregret.regret.windows import Lengths
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 OWN = -1
 """The slot that carries the forecast to serve."""
@@ -31,13 +31,15 @@ class Monitor(BatchLearner[Prediction]):
 
     model: Any
 
-    def _watch(self, ledger: Ledger, loss: Any, challengers: Models | None, limit: int) -> None:
+    def _watch(
+        self, accumulator: RegretAccumulator, loss: Any, challengers: Models | None, limit: int
+    ) -> None:
         self._named = isinstance(self.model, str | int)
         if not self._named and not hasattr(self.model, "learn_one"):
             raise TypeError(f"model must be a river model or a feature's name, not {self.model!r}")
         if not self._named and challengers is None:
             raise ValueError("give the challengers to measure the model against")
-        self._set_up(ledger, loss, None, challengers, limit)
+        self._set_up(accumulator, loss, None, challengers, limit)
         if self._members and any(each is self.model for each in self._members.models.values()):
             raise ValueError("the model is also a challenger, and would learn twice; clone it")
 
@@ -108,8 +110,8 @@ class MonitorRegressor(Monitor[float], Regressor):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        ledger = Ledger(windows, switches, alert, comparisons)
-        self._watch(ledger, losses.for_regression(loss), self.challengers, max_pending)
+        accumulator = RegretAccumulator(windows, switches, alert, comparisons)
+        self._watch(accumulator, losses.for_regression(loss), self.challengers, max_pending)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -119,12 +121,12 @@ class MonitorRegressor(Monitor[float], Regressor):
         yield {"model": model, "challengers": {"mean": dummy.StatisticRegressor(stats.Mean())}}
 
     def _serve(self, x: Features, row: int, time: float) -> float:
-        book = self._book
+        state = self._state
         own = x.get(self.model) if self._named else self.model.predict_one(x)
-        staged = self._members is None and own is not None and book.try_stage(x, 1)
-        if not (staged or book.try_stage(forecasts := self._challenges(x))):
-            book.stage(forecasts)
-        book.buffer[OWN] = value = own if type(own) is float else number(own)  # type: ignore[call-overload]
+        staged = self._members is None and own is not None and state.try_stage(x, 1)
+        if not (staged or state.try_stage(forecasts := self._challenges(x))):
+            state.stage(forecasts)
+        state.buffer[OWN] = value = own if type(own) is float else number(own)  # type: ignore[call-overload]
         self._core.serve(row, True, time)
         return value if self._named else own  # type: ignore[return-value]
 
@@ -176,8 +178,8 @@ class MonitorClassifier(Monitor[Probabilities], Classifier):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        ledger = Ledger(windows, switches, alert, comparisons)
-        self._watch(ledger, losses.for_classification(loss), self.challengers, max_pending)
+        accumulator = RegretAccumulator(windows, switches, alert, comparisons)
+        self._watch(accumulator, losses.for_classification(loss), self.challengers, max_pending)
         others = self._members.models.values() if self._members else ()
         self._set_up_classes(classes, others if self._named else [model])
 
@@ -203,11 +205,11 @@ class MonitorClassifier(Monitor[Probabilities], Classifier):
         return like(X, np.fromiter(map(self.model.predict_one, rows), object))
 
     def _serve(self, x: Features, row: int, time: float) -> Probabilities:
-        classes, book, core = self._classes, self._book, self._core
+        classes, state, core = self._classes, self._state, self._core
         if self._members is None:
             p = x.get(self.model)
-            if classes.binary and type(p) is float and p == p and book.try_stage(x, 1):
-                book.buffer[OWN] = p  # type: ignore[call-overload]
+            if classes.binary and type(p) is float and p == p and state.try_stage(x, 1):
+                state.buffer[OWN] = p  # type: ignore[call-overload]
                 core.serve(row, True, time)
                 return self._probabilities(row, p)
             forecasts = classes.distributions(x)

@@ -11,12 +11,13 @@ import numpy as np
 from streamregret.compiled import Matrix, Vector, kernel
 from streamregret.convex import Method, Simplex
 from streamregret.convex.domains import dot
-from streamregret.regret.alert import Alert
-from streamregret.regret.book import Book, Tracked
-from streamregret.regret.ledger import Core, Ledger
-from streamregret.regret.report import Report, Solved
+from streamregret.regret.accumulator import Core, RegretAccumulator
+from streamregret.regret.report import Report
+from streamregret.regret.report.parts import Solved
 from streamregret.regret.slots import MAX_CANDIDATES
-from streamregret.regret.windows import LIFETIME, Lengths
+from streamregret.regret.state import Tracked, TrackerState
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import LIFETIME, Lengths
 
 
 class Tangents(Core):
@@ -27,8 +28,10 @@ class Tangents(Core):
     rivals: Matrix
     vertices: int
 
-    def __init__(self, ledger: Ledger, method: Method, rivals: Matrix, vertices: int) -> None:
-        super().__init__(ledger)
+    def __init__(
+        self, accumulator: RegretAccumulator, method: Method, rivals: Matrix, vertices: int
+    ) -> None:
+        super().__init__(accumulator)
         self.method, self.rivals, self.vertices = method, rivals, vertices
         self.gradient = np.zeros(method.point.size)
 
@@ -48,7 +51,7 @@ class Tangents(Core):
         for i in range(self.vertices):
             staged[rivals + i] = offset + gradient[i]
         self.method.step(gradient)
-        return self.ledger.push(offset + played, staged, time)
+        return self.accumulator.push(offset + played, staged, time)
 
 
 class OnlineOptimizer(Tracked[Tangents]):
@@ -105,19 +108,21 @@ class OnlineOptimizer(Tracked[Tangents]):
         candidates = [*challengers, *(vertices or ["average"])]
         if len(set(candidates)) < len(candidates):
             raise ValueError("a challenger cannot share a name with a coordinate or the average")
-        ledger = Ledger(windows, switches, alert)
-        self._book = Book(Tangents(ledger, method, rivals.reshape(-1, len(names)), len(vertices)))
-        self._book.admit(candidates)
+        accumulator = RegretAccumulator(windows, switches, alert)
+        self._state = TrackerState(
+            Tangents(accumulator, method, rivals.reshape(-1, len(names)), len(vertices))
+        )
+        self._state.admit(candidates)
 
     @property
     def point(self) -> Vector:
         """The point to play now, as a new array."""
-        return self._book.core.method.point.copy()
+        return self._state.core.method.point.copy()
 
     @property
     def average(self) -> Vector:
         """The mean of the points played: the answer, if the rounds are independent samples."""
-        return self._book.core.method.average.copy()
+        return self._state.core.method.average.copy()
 
     def update(self, gradient: Any, loss: float | None = None, time: Any = None) -> None:
         """Finish a round.
@@ -129,16 +134,16 @@ class OnlineOptimizer(Tracked[Tangents]):
         loss
             The loss at `point`. It moves no regret, but makes the report's `loss` the true one.
         """
-        book, core = self._book, self._book.core
+        state, core = self._state, self._state.core
         if loss is not None and not math.isfinite(loss):
             raise ValueError(f"the loss must be a finite number, not {loss!r}")
-        seconds = book.time(time)
-        with book.lock:
+        seconds = state.time(time)
+        with state.lock:
             core.gradient[:] = self._vector(gradient)
             if not core.is_sound():
                 raise ValueError("the gradient must be finite, with a norm under 1e100")
             if core.push(math.nan if loss is None else loss, seconds):
-                core.ledger.make_room()
+                core.accumulator.make_room()
 
     def _vector(self, values: Any) -> Vector:
         if type(values) is not np.ndarray and hasattr(values, "keys"):
@@ -152,9 +157,9 @@ class OnlineOptimizer(Tracked[Tangents]):
 
     def report(self, detail: bool = True) -> Report:
         """A snapshot, safe to take from another thread."""
-        with self._book.lock:
-            core = self._book.core
-            report = with_guarantee(self._book.report(detail), core.method)
+        with self._state.lock:
+            core = self._state.core
+            report = with_guarantee(self._state.report(detail), core.method)
             held = self.coordinates if core.vertices else []
             weights = dict(zip(held, core.method.point.tolist(), strict=False))
             return dataclasses.replace(report, weights=weights)

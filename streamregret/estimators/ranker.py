@@ -6,14 +6,14 @@ from typing import Any
 
 from river import reco
 
+from streamregret.estimators._base.clones import ClonesFresh
+from streamregret.estimators._base.members import Members, Models
+from streamregret.estimators._base.pending import MAX_PENDING, Features
 from streamregret.estimators.blend import BlendRegressor
-from streamregret.estimators.clones import ClonesFresh
-from streamregret.estimators.members import Members, Models
-from streamregret.estimators.pending import MAX_PENDING, Features
 from streamregret.experts.base import Rule
-from streamregret.regret.alert import Alert
 from streamregret.regret.report import Report, Standing
-from streamregret.regret.windows import Lengths
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 from streamregret.state import Stateful
 
 
@@ -34,8 +34,8 @@ class PairBlend(BlendRegressor):
     """A prediction without an id goes by its user and item, until their rating has come."""
 
     def predict_pair(self, x: Features, time: Any) -> float:
-        seconds = math.nan if time is None else self._book.time(time, False)
-        with self._book.lock:
+        seconds = math.nan if time is None else self._state.time(time, False)
+        with self._state.lock:
             self._free_spare()
             prediction = self._serve(x, self._pending.spare, seconds)
             self._latest = x
@@ -43,7 +43,7 @@ class PairBlend(BlendRegressor):
 
     def learn_pair(self, x: Features, y: float, time: Any) -> None:
         pair = x["user"], x["item"]
-        with self._book.lock:
+        with self._state.lock:
             last = self._latest
             at_hand = last is not None and (last["user"], last["item"]) == pair
             self.learn_one(x, y, id=None if at_hand else pair, time=time)

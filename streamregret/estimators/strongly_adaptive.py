@@ -7,20 +7,20 @@ import numpy as np
 from river import base
 from river.base.estimator import unwrap_estimator
 
-from streamregret.estimators import losses
-from streamregret.estimators.batches import BatchLearner
-from streamregret.estimators.blender import Blender
-from streamregret.estimators.classifier import Classifier
-from streamregret.estimators.members import Members
-from streamregret.estimators.pending import MAX_PENDING, Features
-from streamregret.estimators.regressor import Regressor
+from streamregret.estimators._base.batches import BatchLearner
+from streamregret.estimators._base.classifier import Classifier
+from streamregret.estimators._base.members import Members
+from streamregret.estimators._base.pending import MAX_PENDING, Features
+from streamregret.estimators._base.regressor import Regressor
+from streamregret.estimators._scoring import losses
+from streamregret.estimators._scoring.blender import Blender
 from streamregret.experts.base import Rule
 from streamregret.experts.geometric_cover import starting_level
 from streamregret.experts.multi_scale import MultiScale
-from streamregret.regret.alert import Alert
-from streamregret.regret.comparisons import Comparisons
-from streamregret.regret.ledger import Ledger
-from streamregret.regret.windows import Lengths
+from streamregret.regret.accumulator import RegretAccumulator
+from streamregret.regret.comparators.optional import Comparisons
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 STRIDE = 16
 """Rounds between the starts of copies."""
@@ -93,15 +93,15 @@ class StronglyAdaptive(BatchLearner[Any]):
         self.max_pending = max_pending
         self.comparisons = comparisons
         self._taught = 0
-        ledger = Ledger(windows, switches, alert, comparisons)
+        accumulator = RegretAccumulator(windows, switches, alert, comparisons)
         models = {ORIGINAL: model, HASTY: model.clone()}
         if isinstance(self, Classifier):
             measure = losses.for_classification(loss or "log")
-            self._set_up(ledger, measure, rule or MultiScale(), models, max_pending)
+            self._set_up(accumulator, measure, rule or MultiScale(), models, max_pending)
             self._set_up_classes(None, [model])
         else:
             measure = losses.for_regression(loss or "squared")
-            self._set_up(ledger, measure, rule or MultiScale(), models, max_pending)
+            self._set_up(accumulator, measure, rule or MultiScale(), models, max_pending)
 
     def _teach(self, x: Features, y: Any) -> None:
         super()._teach(x, y)
@@ -115,13 +115,13 @@ class StronglyAdaptive(BatchLearner[Any]):
         models, weights = self._members.models, self._weights()
         if weights.get(name, 0) > weights.get(KEPT, 0):
             models[KEPT] = models[name]
-            self._hand_over(KEPT, self._book.index[name])
+            self._hand_over(KEPT, self._state.index[name])
         models[name] = self.model.clone()
         self._hand_over(name, -1)  # The last slot holds a newcomer's state.
 
     def _hand_over(self, name: Hashable, source: int) -> None:
         """Give a slot that has changed hands the standing that the rule holds for `source`."""
-        (slot,) = self._book.admit([name])
+        (slot,) = self._state.admit([name])
         index = np.arange(self._core.staged.size)
         index[slot] = index[source]
         self._core.rule.reindex(index)

@@ -12,21 +12,21 @@ from streamregret.compiled import IntVector, Matrix, PerSlot, Vector, kernel
 from streamregret.experts.base import Rule, expected
 from streamregret.experts.multi_scale import fresh
 from streamregret.regret import columns, mixtures
-from streamregret.regret.alert import Alert
-from streamregret.regret.book import Book, Tracked
-from streamregret.regret.comparisons import Comparisons
-from streamregret.regret.ledger import Core, Ledger, scatter
+from streamregret.regret.accumulator import Core, RegretAccumulator, scatter
+from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.report import Report
 from streamregret.regret.slots import MAX_CANDIDATES
+from streamregret.regret.state import Tracked, TrackerState
 from streamregret.regret.tracker import loss_matrix, refuse_text
-from streamregret.regret.windows import Lengths
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 LARGEST = 1e300
 """A larger loss is absent, so that no difference of losses overflows."""
 NOBODY = "no candidate has a finite loss"
 
 
-class Player(Core):
+class AllocatorCore(Core):
     """Weighs the staged candidates, and learns from their losses."""
 
     rule: Rule
@@ -35,15 +35,15 @@ class Player(Core):
     weights: PerSlot[Matrix]
     losses: PerSlot[Matrix]
 
-    def __init__(self, ledger: Ledger, rule: Rule) -> None:
-        super().__init__(ledger)
+    def __init__(self, accumulator: RegretAccumulator, rule: Rule) -> None:
+        super().__init__(accumulator)
         self.rule, self.present = rule, np.zeros(1)
         self.weights, self.losses = np.zeros((2, rule.views, 1))
 
     @kernel
     def preview(self, latest: bool) -> int:
         """Weigh the latest round's candidates, or else the staged. Count the slots left out."""
-        present, before = self.present, self.ledger.lifetime.round.present
+        present, before = self.present, self.accumulator.lifetime.round.present
         for i in range(present.size):
             present[i] = before[i] if latest else self.staged[i] == 0
         count = expected(present, present)
@@ -53,7 +53,7 @@ class Player(Core):
 
     @kernel
     def play(self, time: float) -> bool:
-        """True means `ledger.make_room`. With nobody present, `served` is NaN and that is all."""
+        """True means `make_room`. With nobody present, `served` is NaN and that is all."""
         staged, present = self.staged, self.present
         for i in range(staged.size):
             present[i] = abs(staged[i]) <= LARGEST
@@ -67,8 +67,8 @@ class Player(Core):
         self.rule.weigh(present, self.weights)
         self.served = expected(self.weights[0], self.losses[0])
         self.rule.update(present, self.weights, self.losses)
-        self.ledger.extras.serve(self.weights[0])
-        return self.ledger.push(self.served, staged, time)
+        self.accumulator.extras.serve(self.weights[0])
+        return self.accumulator.push(self.served, staged, time)
 
     @kernel
     def play_many(
@@ -84,7 +84,7 @@ class Player(Core):
         return times.size
 
 
-class Allocator(Tracked[Player]):
+class Allocator(Tracked[AllocatorCore]):
     """Shares weight among candidates of which only the losses are known.
 
     The loss of a round is the weighted average of the candidates'. One whose loss is missing,
@@ -119,20 +119,20 @@ class Allocator(Tracked[Player]):
         alert: Alert | None = None,
         comparisons: Comparisons | None = None,
     ) -> None:
-        ledger = Ledger(windows, switches, alert, comparisons)
-        ledger.extras.refuse_solved()
-        self._book = Book(Player(ledger, fresh(rule)), max_candidates)
+        accumulator = RegretAccumulator(windows, switches, alert, comparisons)
+        accumulator.extras.refuse_solved()
+        self._state = TrackerState(AllocatorCore(accumulator, fresh(rule)), max_candidates)
 
     def weights(self, candidates: Iterable[Hashable] | None = None) -> dict[Hashable, float]:
         """The next round's weights, among `candidates` or else those of the latest round."""
-        book, core = self._book, self._book.core
-        with book.lock:
+        state, core = self._state, self._state.core
+        with state.lock:
             if candidates is not None:
                 names = dict.fromkeys(candidates, 0.0)
-                if not book.try_stage(names):
-                    book.stage(names)
+                if not state.try_stage(names):
+                    state.stage(names)
             absent = core.preview(candidates is None)
-            weights = dict(zip(book.names, core.weights[0].tolist(), strict=False))
+            weights = dict(zip(state.names, core.weights[0].tolist(), strict=False))
             if candidates is not None:
                 return {name: weights[name] for name in names}
             if absent == core.present.size - len(weights):
@@ -144,17 +144,17 @@ class Allocator(Tracked[Player]):
 
         `path` is as for `RegretTracker.update`.
         """
-        book, core = self._book, self._book.core
+        state, core = self._state, self._state.core
         losses = losses if hasattr(losses, "items") else dict(enumerate(losses))
-        seconds = book.time(time)
-        with book.lock:
+        seconds = state.time(time)
+        with state.lock:
             if path is not None:
-                mixtures.queue(book, None, mixtures.one(path, "path"))
-            if not book.try_stage(losses):
+                mixtures.queue(state, None, mixtures.one(path, "path"))
+            if not state.try_stage(losses):
                 refuse_text(losses)
-                book.stage(losses)
+                state.stage(losses)
             if core.play(seconds):
-                core.ledger.make_room()
+                core.accumulator.make_room()
             if math.isnan(served := core.served):
                 raise ValueError(NOBODY)
             return served
@@ -164,23 +164,23 @@ class Allocator(Tracked[Player]):
 
         `losses` is a frame, a matrix with a row for each round, or a mapping from names to columns.
         """
-        book, table = self._book, columns.columns(losses)
+        state, table = self._state, columns.columns(losses)
         rows = len(next(iter(table.values()), ()))
-        values, seconds = loss_matrix(table, rows), book.times(time, rows)
+        values, seconds = loss_matrix(table, rows), state.times(time, rows)
         if not (playable := (abs(values) <= LARGEST).any(axis=1)).all():
             raise ValueError(f"{NOBODY} in row {playable.argmin()}")
-        book.check_width(values)
+        state.check_width(values)
         weights = np.zeros_like(values)
-        with book.lock:
-            mixtures.queue(book, None, mixtures.many(path, rows, "path"))
-            for part, slots in book.stretches(list(table), values):
+        with state.lock:
+            mixtures.queue(state, None, mixtures.many(path, rows, "path"))
+            for part, slots in state.stretches(list(table), values):
                 arguments = values[part], slots, seconds[part], weights[part]
-                book.run(part.stop - part.start, book.core.play_many, *arguments)
+                state.run(part.stop - part.start, state.core.play_many, *arguments)
         return weights
 
     def report(self, detail: bool = True) -> Report:
         """A snapshot, with the rule's `bounds` while their assumptions hold."""
-        book, core = self._book, self._book.core
-        with book.lock:
-            bounds = core.rule.bounds(core.ledger.switches)
-            return dataclasses.replace(book.report(detail), weights=self.weights(), bounds=bounds)
+        state, core = self._state, self._state.core
+        with state.lock:
+            bounds = core.rule.bounds(core.accumulator.switches)
+            return dataclasses.replace(state.report(detail), weights=self.weights(), bounds=bounds)

@@ -8,7 +8,7 @@ from streamregret.compiled import IntVector, Matrix, PerSlot, Vector, kernel
 from streamregret.compiled.lanes import WIDTH, fours, maximum, total
 from streamregret.experts.base import expected, normalise
 from streamregret.experts.proved import ProvedRule, multiply
-from streamregret.regret.swaps import Swaps
+from streamregret.regret.comparators.swaps import Swaps
 
 LEAK = 1e-9
 """A flow between every two candidates, as a share of the greatest, so that one balance exists."""

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamregret.compiled import Vector
-from streamregret.regret import text, times
-from streamregret.regret.report import Curves
+from streamregret.regret import times
+from streamregret.regret.report import wording
+from streamregret.regret.report.parts import Curves
 
 LARGEST = 1e300
 """Sums of huge losses can overflow, and are drawn as this."""
@@ -18,7 +19,7 @@ HINTS = 32
 DAY = 86_400
 
 
-class Scale(NamedTuple):
+class Axis(NamedTuple):
     """From values to percentages: `start` is at 0 and `end` at 100."""
 
     start: float
@@ -50,8 +51,8 @@ class Shape(NamedTuple):
 
 @dataclass
 class Chart:
-    x: Scale
-    y: Scale
+    x: Axis
+    y: Axis
     x_ticks: list[Tick]
     y_ticks: list[Tick]
     shapes: list[Shape] = field(default_factory=list)
@@ -83,7 +84,7 @@ class Chart:
         return ("%.2f " * len(points)) % tuple(points)
 
 
-def value_axis(values: ArrayLike, steps: int) -> tuple[Scale, list[Tick]]:
+def value_axis(values: ArrayLike, steps: int) -> tuple[Axis, list[Tick]]:
     """A scale that holds zero and all the values, with about `steps` round numbers as its ticks.
 
     >>> [tick.label for tick in value_axis([-900, 2300], 4)[1]]
@@ -94,15 +95,15 @@ def value_axis(values: ArrayLike, steps: int) -> tuple[Scale, list[Tick]]:
     least = (high - low) / steps
     unit = 10.0 ** math.floor(math.log10(least))
     step = next(unit * n for n in (1, 2, 5, 10) if 1.25 * unit * n >= least)
-    scale = Scale(high + 0.04 * (high - low), low - 0.04 * (high - low))
+    scale = Axis(high + 0.04 * (high - low), low - 0.04 * (high - low))
     marked = (n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1))
     return scale, [Tick(scale.at(value), short(value)) for value in marked]
 
 
-def round_axis(before: int, curves: Curves, ticks: int) -> tuple[Scale, list[Tick]]:
+def round_axis(before: int, curves: Curves, ticks: int) -> tuple[Axis, list[Tick]]:
     """A scale of the rounds after `before`. Its ticks are at points, whose times are known."""
     rounds, known = curves.rounds, curves.times[np.isfinite(curves.times)]
-    scale = Scale(min(before, int(rounds[-1]) - 1), int(rounds[-1]))
+    scale = Axis(min(before, int(rounds[-1]) - 1), int(rounds[-1]))
     span = known[-1] - known[0] if known.size else 0
     part = slice(0, 10) if span > 30 * DAY else slice(5, 16) if span > DAY / 2 else slice(11, 19)
     marked = []
@@ -126,8 +127,8 @@ def short(value: float) -> str:
     """
     for size, letter in (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if size <= abs(value) < 1e12:
-            return text.amount(value / size) + letter
-    return text.amount(value)
+            return wording.amount(value / size) + letter
+    return wording.amount(value)
 
 
 def _finite(values: ArrayLike) -> Vector:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamregret.export.candidates import best_first, ranked_candidates
-from streamregret.export.charts import Chart, Scale, Tick, moment, round_axis, short, value_axis
-from streamregret.regret import text
-from streamregret.regret.report import KINDS, Report, Stretch
-from streamregret.regret.windows import LIFETIME
+from streamregret.export.charts import Axis, Chart, Tick, moment, round_axis, short, value_axis
+from streamregret.regret.report import KINDS, Report, Stretch, wording
+from streamregret.regret.windows.rolling import LIFETIME
 
 COLOURS = 10
 CONTENDERS = 3
@@ -74,7 +73,7 @@ class Figures:
             chart.box("noise", x, (0, noise), "")
         chart.line("regret", curves.rounds, values)
         chart.line("regret now", curves.rounds[-1:], values[-1:])
-        chart.hints(curves, lambda point: [text.amount(values[point], "+")])
+        chart.hints(curves, lambda point: [wording.amount(values[point], "+")])
         return chart
 
     def cumulative(self) -> Chart | None:
@@ -96,14 +95,14 @@ class Figures:
 
         def describe(point: int) -> Iterator[str]:
             for key, values in lines.items():
-                yield f"{text.name(key)}: {text.amount(values[point + 1], '+')}"
+                yield f"{wording.name(key)}: {wording.amount(values[point + 1], '+')}"
 
         chart.hints(curves, describe)
         return chart
 
     def band(self) -> Iterator[Segment]:
         """The best switching comparator."""
-        x = Scale(self.before, self.report.rounds)
+        x = Axis(self.before, self.report.rounds)
         for segment in self.window.switching.segments:
             left, right = map(x.at, _span(segment))
             yield Segment(left, round(right - left, 2), segment.candidate, hint(segment))
@@ -112,7 +111,7 @@ class Figures:
         """The weights served, stacked. A learner that has none gets the bare axis."""
         if not self.timeline:
             return None
-        curves, y = self.timeline.weights, Scale(1, 0)
+        curves, y = self.timeline.weights, Axis(1, 0)
         x, x_ticks = round_axis(self.before, self.timeline.candidates, 5)
         if not curves.values:
             return Chart(x, y, x_ticks, [])
@@ -123,7 +122,9 @@ class Figures:
             chart.steps(self.colours[key], edges, top)
             top = top - shares
         chart.steps("other", edges, top)
-        chart.hints(curves, lambda at: (f"{text.name(k)}: {w[at]:.0%}" for k, w in layers.items()))
+        chart.hints(
+            curves, lambda at: (f"{wording.name(k)}: {w[at]:.0%}" for k, w in layers.items())
+        )
         return chart
 
     def measured_by_length(self) -> str | None:
@@ -133,7 +134,7 @@ class Figures:
 
     def by_length(self, name: str) -> Chart:
         worst = self.report.windows[name].interval.by_length
-        x, every = Scale(-0.5, len(worst) - 0.5), 1 + len(worst) // 11
+        x, every = Axis(-0.5, len(worst) - 0.5), 1 + len(worst) // 11
         x_ticks = [Tick(x.at(n), short(length)) for n, length in enumerate(worst) if n % every == 0]
         y, y_ticks = value_axis([stretch.regret for stretch in worst.values()], 4)
         chart = Chart(x, y, x_ticks, y_ticks)
@@ -145,7 +146,7 @@ class Figures:
 
 def hint(stretch: Stretch) -> str:
     return (
-        f"{text.name(stretch.candidate)}: regret {text.amount(stretch.regret, '+')}\n"
+        f"{wording.name(stretch.candidate)}: regret {wording.amount(stretch.regret, '+')}\n"
         f"from {moment(stretch.start or 0, stretch.start_time)}\n"
         f"to {moment(stretch.end or 0, stretch.end_time)}"
     )

@@ -10,9 +10,9 @@ from urllib.parse import urlencode
 
 from streamregret.export.figures import Figures
 from streamregret.export.watch import Watch
-from streamregret.regret import text, times
-from streamregret.regret.report import Report
-from streamregret.regret.windows import LIFETIME
+from streamregret.regret import times
+from streamregret.regret.report import Report, text, wording
+from streamregret.regret.windows.rolling import LIFETIME
 from streamregret.runtime.status import Status
 from streamregret.runtime.streams import DEFAULT
 
@@ -105,7 +105,7 @@ def span(seconds: float) -> str:
 
 def _window_title(name: str) -> str:
     if name.isdecimal():
-        return f"Last {text.plural(int(name), 'round')}"
+        return f"Last {wording.plural(int(name), 'round')}"
     return "All rounds" if name == LIFETIME else f"Last {name}"
 
 
@@ -126,9 +126,9 @@ def _templates() -> "jinja2.Environment":
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "name": text.name,
-        "amount": text.amount,
-        "plural": text.plural,
+        "name": wording.name,
+        "amount": wording.amount,
+        "plural": wording.plural,
         "count": "{:,.0f}".format,
         "percent": lambda share: f"{share:,.0%}" if abs(share) >= 0.095 else f"{share:.1%}",
         "clock": times.describe,

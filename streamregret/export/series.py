@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import get_args, get_type_hints
 
 from streamregret.export.watch import printable
-from streamregret.regret.alert import Verdict
 from streamregret.regret.report import KINDS, Report, WindowReport
-from streamregret.regret.windows import LIFETIME
+from streamregret.regret.report.verdict import Verdict
+from streamregret.regret.windows.rolling import LIFETIME
 from streamregret.runtime.status import Status
 
 LONGEST_LABEL = 120

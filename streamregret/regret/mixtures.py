@@ -7,7 +7,7 @@ import numpy as np
 
 from streamregret.compiled import Matrix
 from streamregret.regret import columns
-from streamregret.regret.comparisons import GivenPath, Mixtures
+from streamregret.regret.comparators.optional import GivenPath, Mixtures
 from streamregret.regret.slots import Slots
 
 TOLERANCE = 1e-3
@@ -43,7 +43,7 @@ def many(frame: Any, rows: int, what: str) -> Given | None:
 
 def queue(slots: Slots[Any], weights: Given | None, path: Given | None) -> None:
     """Set the served weights and the comparator's path for the coming rounds."""
-    extras = slots.core.ledger.extras
+    extras = slots.core.accumulator.extras
     slots.admit(dict.fromkeys(name for given in (weights, path) if given for name in given.names))
     if weights:
         _fill(extras.swaps[0].mixtures, slots, weights)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from streamregret.compiled import Matrix, Vector
-from streamregret.regret import report
-from streamregret.regret.comparators import Comparators
-from streamregret.regret.report import Stretch
+from streamregret.regret.comparators.standard import Comparators
+from streamregret.regret.report import Stretch, parts
 from streamregret.regret.slots import Slots
 
 
@@ -18,21 +17,21 @@ def known(time: float) -> float | None:
 
 def read(
     comparators: Comparators, slots: Slots[Any], exact: bool, by_length: dict[int, Stretch]
-) -> report.WindowReport:
+) -> parts.WindowReport:
     summary = comparators.summary
     if not summary.rounds[0]:
-        nothing = report.Switching(by_switches=[0.0] * len(comparators.switching.leaders))
-        return report.WindowReport(exact=exact, switching=nothing)
+        nothing = parts.Switching(by_switches=[0.0] * len(comparators.switching.leaders))
+        return parts.WindowReport(exact=exact, switching=nothing)
 
-    lifetime = comparators is slots.core.ledger.lifetime
+    lifetime = comparators is slots.core.accumulator.lifetime
     present = summary.present[0].tolist()
     regrets = summary.total_present[0].tolist()
-    return report.WindowReport(
+    return parts.WindowReport(
         rounds=int(summary.rounds[0]),
         loss=float(summary.loss[0]),
         exact=exact,
         static=static(comparators, slots),
-        interval=report.Interval(
+        interval=parts.Interval(
             float(summary.worst[0]),
             slots.name(summary.worst_slot[0]),
             int(summary.worst_start[0]),
@@ -42,29 +41,29 @@ def read(
             by_length,
         ),
         switching=_switching(comparators, slots),
-        dynamic=report.Dynamic(
+        dynamic=parts.Dynamic(
             float(summary.dynamic[0]), float(summary.variation[0]), int(summary.switches[0])
         ),
         candidates={
-            name: report.Candidate(regret, int(rounds))
+            name: parts.Candidate(regret, int(rounds))
             for name, regret, rounds in zip(slots.names, regrets, present, strict=False)
             if rounds or lifetime
         }
-        | dict.fromkeys(slots.silent if lifetime else (), report.Candidate(0.0, 0)),
+        | dict.fromkeys(slots.silent if lifetime else (), parts.Candidate(0.0, 0)),
     )
 
 
-def static(comparators: Comparators, slots: Slots[Any]) -> report.Static:
+def static(comparators: Comparators, slots: Slots[Any]) -> parts.Static:
     log = comparators.switching
     slot = log.leaders[0]
-    return report.Static(float(log.best[0, slot]), slots.name(slot) if log.steps else None)
+    return parts.Static(float(log.best[0, slot]), slots.name(slot) if log.steps else None)
 
 
-def _switching(comparators: Comparators, slots: Slots[Any]) -> report.Switching:
+def _switching(comparators: Comparators, slots: Slots[Any]) -> parts.Switching:
     log, summary = comparators.switching, comparators.summary
     by_switches = log.best.max(axis=1).tolist()
     if not log.traced:
-        return report.Switching(by_switches[-1], by_switches)
+        return parts.Switching(by_switches[-1], by_switches)
     fewest = by_switches.index(by_switches[-1])
 
     segments = []
@@ -77,7 +76,7 @@ def _switching(comparators: Comparators, slots: Slots[Any]) -> report.Switching:
     name, end = slots.name(log.leaders[fewest]), int(summary.first[0] + summary.rounds[0] - 1)
     until = known(summary.last_time[0])
     segments.append(Stretch(by_switches[-1] - before, name, start, end, since, until))
-    return report.Switching(by_switches[-1], by_switches, segments)
+    return parts.Switching(by_switches[-1], by_switches, segments)
 
 
 def worst_by_length(

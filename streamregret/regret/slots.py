@@ -11,7 +11,7 @@ import numpy as np
 
 from streamregret.compiled import IntVector, Matrix
 from streamregret.compiled.lanes import WIDTH
-from streamregret.regret.ledger import Core
+from streamregret.regret.accumulator import Core
 from streamregret.state import Stateful
 
 MAX_CANDIDATES = 2000
@@ -51,7 +51,7 @@ class Slots(Stateful, Generic[Root]):
             raise ValueError(f"max_candidates must be at least 1, not {limit!r}")
         self.core = core
         core.reindex(np.zeros(WIDTH, np.int64))
-        self.limit = min(limit, MAX_RING_CELLS // core.ledger.ring.length - WIDTH)
+        self.limit = min(limit, MAX_RING_CELLS // core.accumulator.ring.length - WIDTH)
         self.names: list[Hashable] = []
         self.silent: dict[Hashable, None] = {}
         self.evicted = 0
@@ -145,7 +145,7 @@ class Slots(Stateful, Generic[Root]):
             if count >= self.core.staged.size or count > self.limit:
                 self._make_room(names, len(newcomers))
             joining = slice(len(self.names), len(self.names) + len(newcomers))
-            self.core.ledger.last_seen[joining] = self.core.ledger.rounds
+            self.core.accumulator.last_seen[joining] = self.core.accumulator.rounds
             self.names += newcomers
             self.silent = dict.fromkeys(name for name in self.silent if name not in names)
             self._index_names()
@@ -155,7 +155,7 @@ class Slots(Stateful, Generic[Root]):
         leaving = self._leaving(staying, newcomers)
         if leaving.size:
             self.evicted += leaving.size
-            last_seen = int(self.core.ledger.last_seen[leaving].max())
+            last_seen = int(self.core.accumulator.last_seen[leaving].max())
             self.last_evicted_round = max(self.last_evicted_round, last_seen)
         kept = np.delete(np.arange(len(self.names)), leaving)
         count = kept.size + newcomers
@@ -167,21 +167,23 @@ class Slots(Stateful, Generic[Root]):
 
     def _leaving(self, staying: Collection[Hashable], newcomers: int) -> IntVector:
         """The departed, and at the limit the longest absent. Those the report names go last."""
-        ledger, count = self.core.ledger, len(self.names)
+        accumulator, count = self.core.accumulator, len(self.names)
         if count + newcomers <= min(KEPT_REGARDLESS, self.limit):
             return np.empty(0, np.int64)
-        priority = ledger.last_seen[:count].astype(float)
-        priority[[slot for slot in self._named() if 0 <= slot < count]] = ledger.rounds + 1
+        priority = accumulator.last_seen[:count].astype(float)
+        priority[[slot for slot in self._named() if 0 <= slot < count]] = accumulator.rounds + 1
         priority[[self.index[name] for name in staying if name in self.index]] = math.inf
 
-        departed = (priority <= ledger.rounds - max(DEPARTED_AFTER, ledger.ring.length)).sum()
+        departed = (
+            priority <= accumulator.rounds - max(DEPARTED_AFTER, accumulator.ring.length)
+        ).sum()
         excess = count + newcomers - self.limit
-        in_bulk = min(excess + self.limit // 4, (priority < ledger.rounds).sum())
+        in_bulk = min(excess + self.limit // 4, (priority < accumulator.rounds).sum())
         leaving = max(departed, excess, in_bulk) if excess > 0 else departed
         return np.argsort(priority, kind="stable")[:leaving]
 
     def _named(self) -> list[int]:
-        lifetime = self.core.ledger.lifetime
+        lifetime = self.core.accumulator.lifetime
         switching = lifetime.switching
         passed = switching.left_slot[switching.path(len(switching.leaders) - 1)]
         return [*switching.leaders, *passed, lifetime.summary.worst_slot[0]]

@@ -1,58 +1,61 @@
-"""From the ledger's history to a report's timelines."""
+"""From the accumulator's history to a report's timelines."""
 
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from streamregret.compiled import IntVector, Matrix, Vector
-from streamregret.regret.history import MARKS, Marks
-from streamregret.regret.ledger import Ledger
-from streamregret.regret.report import KINDS, Curves, Timeline, WindowReport
-from streamregret.regret.windows import LIFETIME, Buckets, Ring
+from streamregret.regret.accumulator import RegretAccumulator
+from streamregret.regret.report import KINDS, WindowReport
+from streamregret.regret.report.parts import Curves, Timeline
+from streamregret.regret.windows.history import MARKS, Marks
+from streamregret.regret.windows.rolling import LIFETIME, Buckets, Ring
 
 Table = tuple[IntVector, Vector, Matrix]
 """Rounds, their times, and a row of values for each."""
 
 
 def read(
-    ledger: Ledger, names: list[Hashable], windows: dict[str, WindowReport]
+    accumulator: RegretAccumulator, names: list[Hashable], windows: dict[str, WindowReport]
 ) -> dict[str, Timeline]:
-    if not ledger.rounds:
+    if not accumulator.rounds:
         return {}
-    history, marks = ledger.history, ledger.history.lifetime
-    if ledger.rounds <= ledger.ring.length:
-        totals = _from_ring(ledger.ring, ledger.rounds)
+    history, marks = accumulator.history, accumulator.history.lifetime
+    if accumulator.rounds <= accumulator.ring.length:
+        totals = _from_ring(accumulator.ring, accumulator.rounds)
     else:
-        totals = _until_now(ledger, marks, marks.totals, ledger.lifetime.summary.total_present[0])
-    rounds, times, summed = _until_now(ledger, marks, marks.weights, history.summed_weights)
+        totals = _until_now(
+            accumulator, marks, marks.totals, accumulator.lifetime.summary.total_present[0]
+        )
+    rounds, times, summed = _until_now(accumulator, marks, marks.weights, history.summed_weights)
     tables = {LIFETIME: (totals, (rounds, times, np.diff(summed, axis=0, prepend=0)))}
     readings: dict[str, Marks] = {LIFETIME: marks}
 
-    buckets = iter(ledger.buckets)
-    for name, trail in zip(ledger.window_names, history.trails, strict=True):
-        if name in ledger.exact_lengths:
-            totals = _from_ring(ledger.ring, windows[name].rounds)
+    buckets = iter(accumulator.buckets)
+    for name, past in zip(accumulator.window_names, history.windows, strict=True):
+        if name in accumulator.exact_lengths:
+            totals = _from_ring(accumulator.ring, windows[name].rounds)
         else:
             totals = _from_buckets(next(buckets))
-        rows = trail.rows()
-        tables[name] = totals, (trail.last[rows], trail.last_time[rows], trail.weights[rows])
-        readings[name] = trail.marks
+        rows = past.rows()
+        tables[name] = totals, (past.last[rows], past.last_time[rows], past.weights[rows])
+        readings[name] = past.marks
 
     timelines = {}
     for name, (totals, weights) in tables.items():
         now = np.array([getattr(windows[name], kind).regret for kind in KINDS])
-        regrets = _until_now(ledger, readings[name], readings[name].regrets, now)
+        regrets = _until_now(accumulator, readings[name], readings[name].regrets, now)
         timelines[name] = Timeline(
             _curves(KINDS, regrets), _curves(names, totals), _shares(names, weights)
         )
     return timelines
 
 
-def _until_now(ledger: Ledger, marks: Marks, values: Matrix, now: Vector) -> Table:
-    count = int((marks.rounds[: marks.count] < ledger.rounds).sum())
+def _until_now(accumulator: RegretAccumulator, marks: Marks, values: Matrix, now: Vector) -> Table:
+    count = int((marks.rounds[: marks.count] < accumulator.rounds).sum())
     return (
-        np.append(marks.rounds[:count], ledger.rounds),
-        np.append(marks.times[:count], ledger.time),
+        np.append(marks.rounds[:count], accumulator.rounds),
+        np.append(marks.times[:count], accumulator.time),
         np.vstack([values[:count], now]),
     )
 

@@ -8,21 +8,21 @@ import numpy as np
 
 from streamregret.compiled import IntVector, Matrix, Vector, kernel
 from streamregret.regret import columns, mixtures
-from streamregret.regret.alert import Alert
-from streamregret.regret.book import Book, Tracked
-from streamregret.regret.comparisons import Comparisons
-from streamregret.regret.ledger import Core, Ledger, scatter
+from streamregret.regret.accumulator import Core, RegretAccumulator, scatter
+from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.report import Report
 from streamregret.regret.slots import MAX_CANDIDATES, number
-from streamregret.regret.windows import Lengths
+from streamregret.regret.state import Tracked, TrackerState
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 
 class LossFeed(Core):
-    """Passes staged losses straight to the ledger."""
+    """Passes staged losses straight to the accumulator."""
 
     @kernel
     def push(self, served: float, time: float) -> bool:
-        return self.ledger.push(served, self.staged, time)
+        return self.accumulator.push(served, self.staged, time)
 
     @kernel
     def push_many(
@@ -77,8 +77,10 @@ class RegretTracker(Tracked[LossFeed]):
         alert: Alert | None = None,
         comparisons: Comparisons | None = None,
     ) -> None:
-        self._book = Book(LossFeed(Ledger(windows, switches, alert, comparisons)), max_candidates)
-        self._book.core.ledger.extras.refuse_solved()
+        self._state = TrackerState(
+            LossFeed(RegretAccumulator(windows, switches, alert, comparisons)), max_candidates
+        )
+        self._state.core.accumulator.extras.refuse_solved()
         self._needs_weights = bool(comparisons and comparisons.swap)
 
     def update(
@@ -95,45 +97,45 @@ class RegretTracker(Tracked[LossFeed]):
         compare with, or one candidate's name. It holds until the next is given, and the regret
         against it is the lifetime's `path`.
         """
-        book = self._book
+        state = self._state
         loss = number(served)
         if not math.isfinite(loss):
             raise ValueError(f"the served loss must be a finite number, not {served!r}")
-        seconds = book.time(time)
-        with book.lock:
+        seconds = state.time(time)
+        with state.lock:
             if self._needs_weights or weights is not None or path is not None:
                 refuse_text(losses)
                 self._queue(mixtures.one(weights, "weights"), mixtures.one(path, "path"))
-            if not book.try_stage(losses):
+            if not state.try_stage(losses):
                 refuse_text(losses)
-                book.stage(losses)
-            if book.core.push(loss, seconds):
-                book.core.ledger.make_room()
+                state.stage(losses)
+            if state.core.push(loss, seconds):
+                state.core.accumulator.make_room()
 
     def update_many(
         self, served: Any, losses: Any, time: Any = None, weights: Any = None, path: Any = None
     ) -> None:
         """Record rounds in order. `losses`, `weights` and `path` are frames, or columns by name."""
-        book, served, table = self._book, columns.vector(served), columns.columns(losses)
+        state, served, table = self._state, columns.vector(served), columns.columns(losses)
         if not np.isfinite(served).all():
             row = np.isfinite(served).argmin()
             raise ValueError(f"the served loss in row {row} must be a finite number")
         count = served.size
-        values, seconds = loss_matrix(table, count), book.times(time, count)
-        book.check_width(values)
-        with book.lock:
+        values, seconds = loss_matrix(table, count), state.times(time, count)
+        state.check_width(values)
+        with state.lock:
             if count:
                 self._queue(
                     mixtures.many(weights, count, "weights"), mixtures.many(path, count, "path")
                 )
-            for rows, slots in book.stretches(list(table), values):
+            for rows, slots in state.stretches(list(table), values):
                 arguments = served[rows], values[rows], slots, seconds[rows]
-                book.run(rows.stop - rows.start, book.core.push_many, *arguments)
+                state.run(rows.stop - rows.start, state.core.push_many, *arguments)
 
     def _queue(self, weights: mixtures.Given | None, path: mixtures.Given | None) -> None:
         if self._needs_weights != (weights is not None):
             raise ValueError("weights= and comparisons=Comparisons(swap=True) need each other")
-        mixtures.queue(self._book, weights, path)
+        mixtures.queue(self._state, weights, path)
 
     def report(self, detail: bool = True) -> Report:
         """A snapshot, safe to take from another thread.
@@ -141,7 +143,7 @@ class RegretTracker(Tracked[LossFeed]):
         With `detail=False` it leaves out what is slow to compute: the regret by length, the
         rolling windows' segments and the noise levels.
         """
-        return self._book.report(detail)
+        return self._state.report(detail)
 
 
 def loss_matrix(table: Mapping[Hashable, Any], rows: int) -> Matrix:

@@ -3,10 +3,10 @@
 from streamregret.runtime.errors import Unavailable
 from streamregret.runtime.job import Job
 from streamregret.runtime.protocols import Store, open_store
-from streamregret.runtime.saving import CheckpointError, dumps, loads
-from streamregret.runtime.shard import Shard, settings, summarise
 from streamregret.runtime.status import Status
 from streamregret.runtime.streams import DEFAULT
+from streamregret.runtime.task_state import TaskState, settings, summarise
+from streamregret.state.saving import CheckpointError, dumps, loads
 
 
 class Checkpoints:
@@ -16,22 +16,24 @@ class Checkpoints:
         self.key = job.signing_key.reveal().encode() if job.signing_key else None
         self.store: Store = open_store(url, job)
 
-    def encode(self, shard: Shard) -> bytes:
+    def encode(self, shard: TaskState) -> bytes:
         return dumps(shard, self.key, trusted=not self.store.shared)
 
-    def decode(self, data: bytes) -> Shard:
+    def decode(self, data: bytes) -> TaskState:
         name = f"the checkpoint in {self.url}"
         state = loads(data, self.key, not self.store.shared, name)
-        if isinstance(state, Shard):
+        if isinstance(state, TaskState):
             return state
         if not hasattr(state, "report"):
             raise CheckpointError(f"{name} holds neither a run nor a learner")
-        shard = Shard(Job(source=""), [], 0)  # What `save` wrote, so that it can be reported on.
+        shard = TaskState(
+            Job(source=""), [], 0
+        )  # What `save` wrote, so that it can be reported on.
         shard.settings = {"kind of checkpoint": "a saved learner"}
         shard.streams.by_name[DEFAULT] = state
         return shard
 
-    def resume(self, data: bytes) -> Shard:
+    def resume(self, data: bytes) -> TaskState:
         """A shard that this very job wrote."""
         shard, now = self.decode(data), settings(self.job)
         for name in sorted(now.keys() | shard.settings.keys()):

@@ -126,7 +126,7 @@ def duration(value: float | str) -> float:
     """A `Span` in seconds."""
     if not isinstance(value, str):
         return float(value)
-    from streamregret.regret.times import span  # Late, so that reading a job stays instant.
+    from streamregret.regret.times import span
 
     try:
         return span(f"{value}s" if value.replace(".", "", 1).isdigit() else value)

@@ -3,16 +3,16 @@
 import contextlib
 import logging
 
-from streamregret.runtime import cells
 from streamregret.runtime.batches import Batch, Reject
+from streamregret.runtime.decode import cells
+from streamregret.runtime.decode.records import read_table
+from streamregret.runtime.decode.roles import find, fold, no_column
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job
-from streamregret.runtime.lines import json_lines
+from streamregret.runtime.output.lines import json_lines
 from streamregret.runtime.protocols import open_sink, open_source
-from streamregret.runtime.records import read_table
-from streamregret.runtime.roles import find, fold, no_column
-from streamregret.runtime.shard import FIRST_REJECTS
 from streamregret.runtime.streams import DEFAULT
+from streamregret.runtime.task_state import FIRST_REJECTS
 
 log = logging.getLogger("streamregret")
 

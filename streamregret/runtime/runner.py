@@ -9,15 +9,15 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
+from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.checkpoints import Checkpoints
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job, duration
-from streamregret.runtime.learners import find_learner
-from streamregret.runtime.lease import Lease
 from streamregret.runtime.protocols import Assignment, Source, open_source
-from streamregret.runtime.shard import OUTPUTS, summarise
-from streamregret.runtime.sources import Pair
+from streamregret.runtime.sources import SourcePair
 from streamregret.runtime.status import Status
+from streamregret.runtime.task import Task
+from streamregret.runtime.task_state import OUTPUTS, summarise
 
 log = logging.getLogger("streamregret")
 
@@ -40,9 +40,9 @@ class Runner:
         self.job = job
         self._source = source
         self._checkpoints: Checkpoints | None = None
-        self._leases: dict[int, Lease] = {}
+        self._tasks: dict[int, Task] = {}
         self._problems: dict[int, str] = {}
-        """By shard. With a store, the lease of one that has a problem is closed, and only shown."""
+        """By shard. With a store, the task of one that has a problem is closed, and only shown."""
         self._stopping = False
         self._waiting_since: float | None = None
         self._status = Status()
@@ -70,7 +70,7 @@ class Runner:
                 stack.callback(gc.set_threshold, *gc.get_threshold())
                 gc.set_threshold(YOUNG_OBJECTS)
                 source = self._open(stack)
-                stack.callback(self._close_leases)
+                stack.callback(self._close_tasks)
                 while not (self._step(source) or self._stopping):
                     pass
                 self._finish(source)
@@ -83,9 +83,9 @@ class Runner:
             raise JobError(f"{where}{error.strerror or error}") from error
         return self._status
 
-    def _close_leases(self) -> None:
-        for lease in self._leases.values():
-            lease.close()
+    def _close_tasks(self) -> None:
+        for task in self._tasks.values():
+            task.close()
 
     def _open(self, stack: contextlib.ExitStack) -> Source:
         job = self.job
@@ -94,7 +94,7 @@ class Runner:
         if job.join.labels:
             labels = open_source(job.join.labels, job)
             stack.callback(labels.close)
-            source = Pair(source, labels)
+            source = SourcePair(source, labels)
         if job.group and not source.shared:
             raise JobError("a group needs one Kafka source; list all of its topics in the address")
         if job.checkpoint:
@@ -115,45 +115,45 @@ class Runner:
         """Read and play one batch of each partition. Return whether all is read and committed."""
         assignment = source.assignment()
         self._follow(source, assignment)
-        working = {n: lease for n, lease in self._leases.items() if n not in self._problems}
-        wanted = {partition for lease in working.values() for partition in lease.wanted()}
+        working = {n: task for n, task in self._tasks.items() if n not in self._problems}
+        wanted = {partition for task in working.values() for partition in task.wanted()}
         source.pause(set(assignment.partitions) - wanted)
         batches = source.poll() if working or not self._problems else []
         if source.assignment() != assignment:
             self._publish(source)
             return False  # What was just read will be read again, from where each shard is.
-        for number, lease in working.items():
+        for number, task in working.items():
             with self._attempt(number):
-                lease.step(batches)
-                if lease.is_due(len(working)):
+                task.step(batches)
+                if task.is_due(len(working)):
                     self._publish(source)
-                    self._commit(lease)
+                    self._commit(task)
         self._publish(source)
         if self._problems and not batches:
             time.sleep(RETRY_SECONDS)
         return source.finished and not self._problems
 
     def _follow(self, source: Source, assignment: Assignment) -> None:
-        """Hold a working lease on each shard that is ours, and none on any other."""
+        """Hold a working task on each shard that is ours, and none on any other."""
         shards = defaultdict(list)
         for partition in assignment.partitions:
             shards[partition.number if self.job.group else 0].append(partition)
-        for number in (self._leases.keys() | self._problems.keys()) - shards.keys():
+        for number in (self._tasks.keys() | self._problems.keys()) - shards.keys():
             self._problems.pop(number, None)
-            if lease := self._leases.pop(number, None):
-                lease.close()
+            if task := self._tasks.pop(number, None):
+                task.close()
         for number, partitions in shards.items():
             with self._attempt(number):
-                lease = self._leases.get(number)
-                if lease is None or (number in self._problems and self._checkpoints):
-                    lease = Lease(self.job, number, partitions, source, self._checkpoints)
-                    self._leases[number] = lease
+                task = self._tasks.get(number)
+                if task is None or (number in self._problems and self._checkpoints):
+                    task = Task(self.job, number, partitions, source, self._checkpoints)
+                    self._tasks[number] = task
                 elif (
                     number in self._problems
                 ):  # With nothing to go back to, see the commit through.
-                    self._commit(lease)
-                if lease.assignment != assignment:
-                    lease.attach(partitions, assignment)
+                    self._commit(task)
+                if task.assignment != assignment:
+                    task.attach(partitions, assignment)
                 self._problems.pop(number, None)
 
     @contextlib.contextmanager
@@ -162,29 +162,29 @@ class Runner:
         try:
             yield
         except Unavailable as error:
-            if not (self._leases or self.job.group):
+            if not (self._tasks or self.job.group):
                 raise  # What has never worked is most likely a wrong address.
             if self._problems.get(number) != str(error):
                 log.warning("%s; trying again", error)
             self._problems[number] = str(error)
-            if self._checkpoints and number in self._leases:
-                self._leases[number].close()
+            if self._checkpoints and number in self._tasks:
+                self._tasks[number].close()
 
-    def _commit(self, lease: Lease) -> None:
+    def _commit(self, task: Task) -> None:
         self._waiting_since = time.monotonic()
         try:
-            lease.commit()
+            task.commit()
         finally:
             self._waiting_since = None
 
     def _finish(self, source: Source) -> None:
-        for number, lease in self._leases.items():
-            if lease.dirty and number not in self._problems:
+        for number, task in self._tasks.items():
+            if task.dirty and number not in self._problems:
                 with self._attempt(number):
-                    self._commit(lease)
+                    self._commit(task)
         if source.finished and not self._problems:
-            for lease in self._leases.values():
-                lease.drain()
+            for task in self._tasks.values():
+                task.drain()
         self._publish(source)
         if self._problems:
             log.warning("Stopped with no last checkpoint. The next run will redo what came after.")
@@ -192,15 +192,15 @@ class Runner:
             _check_usable(self._status, self.job)
 
     def _publish(self, source: Source) -> None:
-        leases = list(self._leases.values())
-        stored = leases if self._checkpoints else []
+        tasks = list(self._tasks.values())
+        stored = tasks if self._checkpoints else []
         self._published_at = time.monotonic()
         self._status = dataclasses.replace(
-            summarise([lease.shard for lease in leases]),
-            shards={n: summarise([x.shard]) for n, x in self._leases.items() if self.job.group},
+            summarise([task.shard for task in tasks]),
+            shards={n: summarise([x.shard]) for n, x in self._tasks.items() if self.job.group},
             progress=source.progress(),
             lag=dict(source.lag()),
-            checkpoint_age=max((lease.age() for lease in stored), default=None),
+            checkpoint_age=max((task.age() for task in stored), default=None),
             checkpoint_seconds=max(filter(None, (x.commit_seconds for x in stored)), default=None),
             problem=source.problem or next(iter(self._problems.values()), None),
         )

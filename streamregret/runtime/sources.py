@@ -7,7 +7,7 @@ from streamregret.runtime.errors import JobError
 from streamregret.runtime.protocols import Assignment, Source
 
 
-class Pair(Source):
+class SourcePair(Source):
     def __init__(self, predictions: Source, labels: Source) -> None:
         self.parts = predictions, labels
         self.replayable = predictions.replayable and labels.replayable

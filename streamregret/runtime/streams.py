@@ -3,10 +3,10 @@
 import math
 
 from streamregret.compiled.moulds import Mould
+from streamregret.runtime.adapters.base import LearnerAdapter
+from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
-from streamregret.runtime.learners import find_learner
-from streamregret.runtime.rounds import Rounds
 from streamregret.state import Stateful
 
 DEFAULT = "default"
@@ -17,7 +17,7 @@ class TooManyKeys(ValueError):
     pass
 
 
-class Maker:
+class LearnerFactory:
     """Makes a job's streams, from a mould for each number of features that they start with."""
 
     def __init__(self, job: Job) -> None:
@@ -27,9 +27,9 @@ class Maker:
         except (TypeError, ValueError) as error:
             raise JobError(str(error)) from error
         self._plain = Mould(self.sample)
-        self._moulds: dict[int, Mould[Rounds]] = {}
+        self._moulds: dict[int, Mould[LearnerAdapter]] = {}
 
-    def make(self, features: int) -> Rounds:
+    def make(self, features: int) -> LearnerAdapter:
         if features not in self._moulds:
             if len(self._moulds) >= MOULDS:
                 self._moulds.clear()
@@ -42,11 +42,11 @@ class Streams(Stateful):
     """Streams by name. Event time is cut into periods, and one that sits out a whole one goes."""
 
     def __init__(self) -> None:
-        self.by_name: dict[str, Rounds] = {}
+        self.by_name: dict[str, LearnerAdapter] = {}
         self.last_period: dict[str, float] = {}
         self.period = -math.inf
 
-    def get(self, name: str, maker: Maker, features: int) -> Rounds:
+    def get(self, name: str, maker: LearnerFactory, features: int) -> LearnerAdapter:
         """The stream that an event with so many features is for, made if need be."""
         if name not in self.by_name:
             if len(self.by_name) >= maker.job.limits.keys:

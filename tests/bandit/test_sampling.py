@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamregret.bandit.arm_tracker import challenges
-from streamregret.bandit.decisions import Served
+from streamregret.bandit.decisions import Draw
 from streamregret.bandit.offers import Offer
 from streamregret.bandit.sampling import Sampler
 
@@ -54,7 +54,7 @@ def test_a_lists_challenger_is_that_list_with_its_arm_in_place_of_the_weakest():
     rates, estimated, true = np.array([0.9, 0.5, 0.1, 0.3, 0.2]), np.zeros(5), np.zeros(5)
     for turn, sampler in lists(3, 0.5, 10_000):
         shown = sampler.shown[:3].tolist()
-        served = Served(sampler.offer, {}, shown, sampler.chances[shown].tolist())
+        served = Draw(sampler.offer, {}, shown, sampler.chances[shown].tolist())
         served.turn = turn
         for arm, record in zip(shown, challenges(served), strict=True):
             estimated += rates[arm] * np.array([*record.probabilities.values()]) / record.propensity

@@ -4,8 +4,8 @@ from river import linear_model, preprocessing
 
 import streamregret as sr
 from streamregret import experts
-from streamregret.runtime.learners import find_learner
-from streamregret.runtime.rules import RULES, RuleForecasts
+from streamregret.runtime.adapters.registry import find_learner
+from streamregret.runtime.adapters.rules import RULES, RuleForecasts
 
 VALUES = np.random.default_rng(0).random((100, 3)).round(3)
 FEATURES, LABELS = {"a": VALUES[:, 0], "b": VALUES[:, 1]}, VALUES[:, 2]

@@ -17,7 +17,7 @@ print(outer(1.0))
 def test_a_second_process_compiles_only_after_a_kernel_changes(tmp_path):
     package = tmp_path / "streamregret"
     shutil.copytree(cache.PACKAGE / "compiled", package / "compiled")
-    shutil.copy(cache.PACKAGE / "state.py", package)
+    shutil.copytree(cache.PACKAGE / "state", package / "state")
     (package / "__init__.py").touch()
     (package / "regret").mkdir()
     imports = "from streamregret.regret.inner import inner"

@@ -19,7 +19,7 @@ from streamregret.cli.arguments import parser
 from streamregret.cli.commands import job_from
 from streamregret.runtime.job import duration
 from streamregret.runtime.runner import Runner
-from streamregret.runtime.streams import Maker
+from streamregret.runtime.streams import LearnerFactory
 from tests.export.prometheus import DEPLOY, Prometheus
 from tests.programs import require
 from tests.runtime.workers import Worker
@@ -40,7 +40,7 @@ DASHBOARD = json.loads((DEPLOY / "grafana/dashboards/streamregret.json").read_te
 def job_of(words, config=DEPLOY / "job.toml"):
     """The job that the real command line makes of these words, checked as a run would check it."""
     job = job_from(vars(parser().parse_args([str(config) if w == MOUNTED else w for w in words])))
-    Runner(job), Maker(job)
+    Runner(job), LearnerFactory(job)
     return job
 
 

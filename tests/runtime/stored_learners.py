@@ -7,7 +7,7 @@ import lzma
 from pathlib import Path
 
 import streamregret as sr
-from streamregret.runtime.saving import dumps
+from streamregret.state.saving import dumps
 
 EXAMPLE = Path(__file__).with_name("version-1.learners.xz")
 ROUNDS = 12

@@ -158,7 +158,7 @@ def test_a_saved_learner_can_be_reported_on(tmp_path):
 
 
 def test_state_stays_flat_while_labels_never_come_and_candidates_churn(tmp_path, monkeypatch):
-    monkeypatch.setattr("streamregret.runtime.join.REMEMBERED", 200)
+    monkeypatch.setattr("streamregret.runtime.ordering.join.REMEMBERED", 200)
     events = [
         {"id": f"r{t}", f"model-{t // 40}": 1.0, "base": 2.0} | ({"y": t % 3} if t % 2 else {})
         for t in range(24_000)

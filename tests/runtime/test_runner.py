@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import streamregret as sr
-from streamregret.estimators import pending
+from streamregret.estimators._base import pending
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.runner import Runner
 from tests.runtime.feeds import Logs, apart, job, lines, rounds, run, write_lines

@@ -4,8 +4,8 @@ import lzma
 import pytest
 
 from streamregret.compiled.moulds import Mould
-from streamregret.runtime.saving import loads
 from streamregret.state import Stateful
+from streamregret.state.saving import loads
 from tests.runtime.stored_learners import EXAMPLE, ROUNDS, play, subjects
 
 

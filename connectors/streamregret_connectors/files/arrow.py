@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from streamregret.runtime.batches import Column
-from streamregret.runtime.cells import MISSING, objects
+from streamregret.runtime.decode.cells import MISSING, objects
 
 _NULLS = sorted({form for word in MISSING for form in (word, word.upper(), word.title())})
 

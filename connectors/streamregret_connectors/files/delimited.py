@@ -8,9 +8,9 @@ from itertools import chain
 import numpy as np
 
 from streamregret.runtime.batches import Batch, Column, Partition, Reject
-from streamregret.runtime.cells import objects
+from streamregret.runtime.decode.cells import objects
+from streamregret.runtime.decode.roles import among, verbatim_fields
 from streamregret.runtime.job import Job
-from streamregret.runtime.roles import among, verbatim_fields
 from streamregret_connectors.files.decimals import find_mark, respell
 from streamregret_connectors.files.header import Header
 from streamregret_connectors.files.lines import Block

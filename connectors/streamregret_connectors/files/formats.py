@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import chain
 
 from streamregret.runtime.batches import Batch, Partition
+from streamregret.runtime.decode.roles import fold, no_column
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
-from streamregret.runtime.roles import fold, no_column
 from streamregret_connectors.files.delimited import NOT_TEXT, Delimited
 from streamregret_connectors.files.header import find_header, likely_header
 from streamregret_connectors.files.lines import Block

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from streamregret.runtime.cells import number, shown
+from streamregret.runtime.decode.cells import number, shown
+from streamregret.runtime.decode.records import MAX_FIELDS
+from streamregret.runtime.decode.roles import fold
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.records import MAX_FIELDS
-from streamregret.runtime.roles import fold
 
 _DELIMITERS = ",;\t|"
 

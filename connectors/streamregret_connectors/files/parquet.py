@@ -9,9 +9,9 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile, ParquetWriter
 
 from streamregret.runtime.batches import Column, Rows
-from streamregret.runtime.cells import as_list, objects
+from streamregret.runtime.decode.cells import as_list, objects
+from streamregret.runtime.decode.roles import among
 from streamregret.runtime.protocols import Sink
-from streamregret.runtime.roles import among
 from streamregret_connectors.files.arrow import to_column
 
 _BATCH_BYTES = 1 << 22

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from streamregret.runtime.batches import Rows
-from streamregret.runtime.cells import Cells, as_list, number
+from streamregret.runtime.decode.cells import Cells, as_list, number
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
-from streamregret.runtime.lines import ENCODER, json_lines
-from streamregret.runtime.paths import output_path
+from streamregret.runtime.output.lines import ENCODER, json_lines
+from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.protocols import Sink
 
 Encode = Callable[[Rows, bool], bytes]

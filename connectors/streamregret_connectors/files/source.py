@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 
 from streamregret.runtime.batches import Batch, Partition
-from streamregret.runtime.cells import number, text
+from streamregret.runtime.decode.cells import number, text
+from streamregret.runtime.decode.roles import verbatim_fields
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret.runtime.protocols import Assignment, Source
-from streamregret.runtime.roles import verbatim_fields
 from streamregret_connectors.files.ahead import Ahead
 from streamregret_connectors.files.compression import DAMAGED, decompressed
 from streamregret_connectors.files.formats import read_text

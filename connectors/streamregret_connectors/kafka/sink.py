@@ -9,7 +9,7 @@ from kafka import KafkaProducer
 from streamregret.runtime.batches import Rows
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job, duration
-from streamregret.runtime.lines import json_lines
+from streamregret.runtime.output.lines import json_lines
 from streamregret.runtime.protocols import Sink
 from streamregret_connectors.kafka.clients import Cluster, home
 

@@ -14,9 +14,9 @@ from kafka.admin import ConfigResource
 
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job, duration
-from streamregret.runtime.lease import LONGEST_INTERVAL
 from streamregret.runtime.protocols import Sink, Slot, Store
-from streamregret.runtime.saving import CheckpointError
+from streamregret.runtime.task import LONGEST_INTERVAL
+from streamregret.state.saving import CheckpointError
 from streamregret_connectors.kafka.clients import Cluster
 from streamregret_connectors.kafka.sink import LARGEST_RECORD, Producer, TopicSink
 

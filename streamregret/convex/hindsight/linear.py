@@ -13,7 +13,7 @@ from streamregret.convex.hindsight import Solution
 TOLERANCE = 1e-9
 
 
-class Rounds(ABC):
+class Problem(ABC):
     """A design matrix, whose columns are of like size, and a label for each row."""
 
     def __init__(self, design: Matrix, labels: NDArray[Any]) -> None:
@@ -33,7 +33,7 @@ class Rounds(ABC):
         """A model's loss in every row."""
 
 
-class Regression(Rounds):
+class Regression(Problem):
     @property
     def cost(self) -> float:
         return float(self.design.size * self.design.shape[1])
@@ -47,7 +47,7 @@ class Regression(Rounds):
         return np.asarray(np.square(self.design @ weights - self.labels))
 
 
-class Classification(Rounds):
+class Classification(Problem):
     """Labels are class numbers from 0. Class 0's margin is zero, and the others have weights."""
 
     @functools.cached_property

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamregret.compiled import Matrix
 from streamregret.convex.hindsight import Solution
-from streamregret.convex.hindsight.linear import Rounds
+from streamregret.convex.hindsight.linear import Problem
 
 MAX_BLOCKS = 32
 BUDGET = 2e9
@@ -22,7 +22,7 @@ class Piecewise(NamedTuple):
     gap: float
 
 
-def best_pieces(rounds: Rounds, switches: int) -> Piecewise:
+def best_pieces(rounds: Problem, switches: int) -> Piecewise:
     """Find the best switches on a grid, then move each to its best round.
 
     With a block for each round that is exact. Otherwise the gap comes from a comparator that is
@@ -67,7 +67,7 @@ def _floor(floors: Matrix, switches: int, excused: int) -> float:
     return float(costs[-1])
 
 
-def _refine(rounds: Rounds, edges: list[int]) -> list[Solution]:
+def _refine(rounds: Problem, edges: list[int]) -> list[Solution]:
     """Fit the pieces and move `edges`, in turn. Neither can raise the loss."""
     for remaining in range(8, -1, -1):
         pieces = [rounds.fit(start, stop) for start, stop in itertools.pairwise(edges)]

@@ -1,0 +1,160 @@
+"""The contextual policy's own model: linear in every product of a user's and an item's features.
+
+It scores a whole offer in one kernel and gives each score's uncertainty, which a river regressor
+does not.
+"""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from streamregret.bandit.decisions import Draw
+from streamregret.bandit.keys import keys
+from streamregret.bandit.offers import Features, Items, Offer
+from streamregret.bandit.reward_models.filters import CATEGORIES, PRIORS, Filters, Frames
+from streamregret.bandit.sampling import Sampler
+from streamregret.bandit.strategy import Strategy
+from streamregret.compiled import IntVector, Vector, kernel
+
+HOPE, MOST_HOPE = 4.0, 4.0
+"""Optimism grows by HOPE deviations for each by which a user's categories and flags earn more than
+usual, up to MOST_HOPE. The arms shown to them share the credit for that, so the rest look poor."""
+RECENT = 1500
+"""The rounds over which filters are compared."""
+SHORTFALL, ALARM = 0.15, 9.0
+"""A CUSUM looks for rewards this many deviations below the prediction, up to this evidence."""
+NOISE_MEMORY = 2000
+INTERCEPT = 0.7
+CONSTANT = 0
+"""The key of the feature that never changes. A product's key is the xor of its factors'."""
+
+
+class Bilinear(Strategy):
+    """Scores an arm a little above its mean, in the filter that has lately predicted best."""
+
+    frames: Frames
+    filters: Filters
+    errors: Vector
+    losses: Vector
+    best: int
+    noise: float
+    disappointment: float
+
+    def __init__(self, sampler: Sampler, max_weights: int) -> None:
+        super().__init__(sampler)
+        self.frames, self.filters = Frames(max_weights), Filters(max_weights)
+        self.errors, self.losses = np.zeros((2, len(PRIORS)))
+
+    def weigh(self, offer: Offer, context: Features, k: int) -> None:
+        self._weigh(k, offer.matrix, *_user(context))
+
+    def learn(self, served: Draw, position: int, reward: float, attention: float) -> None:
+        if self.rewards.dry:
+            return
+        offer, arm, size = served.offer, served.shown[position], len(served.context) + 1
+        self.frames.reserve(size + offer.matrix.keys.size)
+        self.filters.reserve(size * (2 + (len(offer.items[arm]) if offer.items else 0)))
+        self._learn(reward, attention, arm, offer.matrix, *_user(served.context))
+
+    def start_over(self) -> None:
+        self.filters, self.noise = Filters(self.filters.limit), 0.0
+        self.losses.fill(0)
+
+    @kernel(allocates=True)
+    def _standardised(self, f: int, users: IntVector, values: Vector) -> Vector:
+        x = np.full(users.size, INTERCEPT)
+        for u in range(1, users.size):
+            x[u] = self.frames.score(users[u], values[u], CATEGORIES[f])
+        return x
+
+    @kernel
+    def _hope(self, users: IntVector, values: Vector, x: Vector) -> float:
+        lead = 0.0
+        for u in range(1, users.size):
+            if values[u] == 1:
+                lead += x[u] * self.filters.belief(self.best, self.filters.find(users[u]))[0]
+        return min(1 + HOPE * lead / math.sqrt(self.noise), MOST_HOPE) if lead > 0 else 1.0
+
+    @kernel(allocates=True)
+    def _weigh(self, k: int, items: Items, users: IntVector, values: Vector) -> None:
+        filters, sampler, f = self.filters, self.sampler, self.best
+        arms, x = sampler.keys[: sampler.size], self._standardised(f, users, values)
+        hope, shared = self._hope(users, values, x), np.empty((items.keys.size, 2))
+        for column, item in enumerate(items.keys):
+            shared[column, 0], shared[column, 1] = filters.predict(f, item, users, x)
+        for i, arm in enumerate(arms):
+            mean, variance = filters.predict(f, arm, users, x)
+            for entry in range(items.starts[i], items.starts[i + 1]):
+                column = items.columns[entry]
+                z = self.frames.score(items.keys[column], items.values[entry], 1.0)
+                mean, variance = mean + z * shared[column, 0], variance + z * z * shared[column, 1]
+            variance = variance * self.noise + 1e-300
+            sampler.scores[i], sampler.chances[i] = mean + hope * math.sqrt(variance), variance
+        bar = sampler.bar(k)
+        for i in range(arms.size):
+            # The optimism explores already, so the draw is made twice as sharp in the gap.
+            sampler.chances[i] = 2 * (sampler.scores[i] - bar) ** 2 / sampler.chances[i]
+        sampler.weigh(bar)
+        if self.rewards.dry:  # It may be only the favourites that have stopped paying.
+            for i in range(arms.size):
+                sampler.chances[i] += 1 / arms.size
+
+    @kernel(allocates=True)
+    def _learn(
+        self, reward: float, attention: float, arm: int, items: Items, users: IntVector, x: Vector
+    ) -> None:
+        if self.rewards.revived:  # The first rounds of the outage passed for real ones.
+            self.best = 0
+            self._restart()
+        for u in range(1, users.size):
+            self.frames.learn(users[u], x[u])
+        for entry, column in enumerate(items.columns):  # Not the shown arm's alone: it is chosen.
+            self.frames.learn(items.keys[column], items.values[entry])
+        factors = [(CONSTANT, 1.0), (self.sampler.keys[arm], 1.0)]
+        for entry in range(items.starts[arm], items.starts[arm + 1]):
+            item = items.keys[items.columns[entry]]
+            factors.append((item, self.frames.score(item, items.values[entry], 1.0)))
+        slots = np.array([self.filters.claim(item ^ user) for item, _ in factors for user in users])
+        y, products = reward - self.rewards.mean, np.empty((len(factors), users.size))
+        for f in range(len(PRIORS)):
+            for u, value in enumerate(self._standardised(f, users, x)):
+                for i, (_, z) in enumerate(factors):
+                    products[i, u] = z * value
+            self.errors[f] = self.filters.learn(f, slots, products.ravel(), y, 1 / attention)
+        self.filters.end_round(slots)
+        self._compare(attention)
+
+    @kernel
+    def _compare(self, attention: float) -> None:
+        error = self.errors[self.best]
+        self.noise += (attention * error**2 - self.noise) / min(self.filters.rounds, NOISE_MEMORY)
+        for f in range(len(PRIORS)):
+            self.losses[f] += attention * self.errors[f] ** 2 - self.losses[f] / RECENT
+        for f in range(len(PRIORS)):
+            if self.losses[f] < self.losses[self.best]:
+                self.best = f
+        if self.noise > 0:
+            short = -attention * error / math.sqrt(self.noise) - attention * SHORTFALL / 2
+            self.disappointment = max(self.disappointment + SHORTFALL * short, 0.0)
+        if self.disappointment > ALARM:
+            self._restart()
+
+    @kernel
+    def _restart(self) -> None:
+        """Tastes have changed, or the whole site has dipped: so the first filter is spared."""
+        self.disappointment = 0.0
+        for f in range(1, len(PRIORS)):
+            self.losses[f] = self.losses[self.best]
+            for slot in range(self.filters.count):
+                self.filters.means[f, slot] = self.filters.certainties[f, slot] = 0.0
+
+
+def _user(context: Features) -> tuple[IntVector, Vector]:
+    return _user_keys(*context), np.array([1.0, *context.values()])
+
+
+@functools.lru_cache(256)
+def _user_keys(*names: Any) -> IntVector:
+    return np.append(CONSTANT, keys(f"\0user {name}" for name in names))

@@ -1,0 +1,33 @@
+"""The part in which policies differ."""
+
+from streamregret.bandit.decisions import Draw
+from streamregret.bandit.offers import Features, Offer
+from streamregret.bandit.rewards import Rewards
+from streamregret.bandit.sampling import Sampler
+from streamregret.compiled import Compiled
+
+MAX_ARMS = 10_000
+
+
+class Strategy(Compiled):
+    """How a policy weighs arms, and how it learns. The offer in hand is staged in the sampler."""
+
+    sampler: Sampler
+    rewards: Rewards
+
+    def __init__(self, sampler: Sampler) -> None:
+        self.sampler, self.rewards = sampler, Rewards()
+
+    def weigh(self, offer: Offer, context: Features, k: int) -> None:
+        """Fill the sampler's scores and weights for a list of k, and learn nothing."""
+        raise NotImplementedError
+
+    def learn(self, served: Draw, position: int, reward: float, attention: float) -> None:
+        """Learn from the arm in `position`.
+
+        `reward` is scaled to the first position, and is worth `attention` of a round there.
+        """
+        raise NotImplementedError
+
+    def start_over(self) -> None:
+        """Drop what has been learnt, which was in other units or absurd, if that is possible."""

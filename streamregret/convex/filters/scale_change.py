@@ -1,0 +1,45 @@
+"""Telling a feature whose units have shrunk from one that has only gone quiet."""
+
+from streamregret.compiled import Vector, kernel
+from streamregret.convex.filters.standardiser import PerFeature
+
+NARROW = 0.25
+"""A lull lasts while a feature's standard score stays this close to where it began."""
+CONVINCING = 6.0
+"""In standard errors."""
+STEEP = 2.0
+"""In the label's scales for each of the feature's: more than a well-scaled feature's weight."""
+
+
+class ScaleChangeDetector(PerFeature):
+    """Regresses the changes in a model's error on those in a feature, for as long as a lull lasts.
+
+    A quiet feature's wiggles say nothing about the error, and its frame and weight will be wanted
+    when it wakes. If they do explain the error, by a steep slope, its frame has become too wide.
+    Changes are used because errors that are merely persistent cancel in them.
+    """
+
+    error: float
+    change: float
+    level: Vector
+    squares: Vector
+    products: Vector
+    product_squares: Vector
+
+    @kernel
+    def observe(self, error: float) -> None:
+        """Begin a round with its error, in the label's scale."""
+        self.change, self.error = error - self.error, error
+
+    @kernel
+    def has_shrunk(self, i: int, value: float, last: float, scale: float) -> bool:
+        if not abs(value - self.level[i]) < NARROW * scale:
+            self.level[i] = value
+            self.squares[i] = self.products[i] = self.product_squares[i] = 0.0
+            return False
+        step = (value - last) / scale
+        self.squares[i] += step**2
+        self.products[i] += step * self.change
+        self.product_squares[i] += (step * self.change) ** 2
+        steep = abs(self.products[i]) > STEEP * self.squares[i]
+        return bool(steep and self.products[i] ** 2 > CONVINCING**2 * self.product_squares[i])

@@ -1,0 +1,1 @@
+"""What every estimator shares: single rounds, batches, and predictions that await a label."""

@@ -1,0 +1,243 @@
+"""A learner, a frame at a time. The results are those of the same rows one by one."""
+
+import abc
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamregret.compiled import Cube, IntVector, Matrix, Vector
+from streamregret.estimators._base import frames, matching
+from streamregret.estimators._base.frames import Table
+from streamregret.estimators._base.learner import Learner, Prediction
+from streamregret.estimators._scoring.driver import REPEATED, UNMATCHED, UNSERVED
+from streamregret.regret import columns
+from streamregret.regret.state import NO_TIME
+
+Forecasts = tuple[list[Hashable], Cube]
+"""Candidates' names, and their forecasts by round, component and candidate."""
+
+CONVINCING_ROWS = 16
+"""Two batches this long are not in the same order in every column by chance."""
+
+
+class PredictedBatch(NamedTuple):
+    """The latest batch of predictions, kept whole in case its labels come whole."""
+
+    table: Table
+    rows: list[int]
+    ids: list[Hashable] | None
+
+
+class BatchLearner(Learner[Prediction]):
+    """`X` is a frame of any library, or a mapping from names to columns."""
+
+    @abc.abstractmethod
+    def _forecasts(self, table: Table, count: int) -> Forecasts | None:
+        """The candidates' forecasts, if the table holds them as numbers."""
+
+    @abc.abstractmethod
+    def _targets(self, labels: NDArray[Any]) -> Vector:
+        """`_check` and `_target` for the labels of such a table."""
+
+    def _stretches(self, names: list[Hashable], values: Cube) -> Iterator[tuple[slice, IntVector]]:
+        return self._state.stretches(names, values[:, 0, : len(names)])
+
+    @property
+    def _compiled(self) -> bool:
+        """Whether a round needs nothing from Python."""
+        return self._members is None and self._river_loss is None and self._history is None
+
+    def _columnar(self, table: Table, count: int) -> Forecasts | None:
+        if forecasts := self._forecasts(table, count) if self._compiled else None:
+            self._state.check_width(forecasts[1][:, 0])
+        return forecasts
+
+    def _predict_many(self, X: Any, id: Any, time: Any) -> Matrix:
+        """The predictions, by row and component."""
+        table, core = columns.columns(X), self._core
+        count = columns.length(X, table)
+        ids, times = frames.id_list(id, count), self._state.times(time, count, required=False)
+        with self._state.lock:
+            self._spill()
+            rows = self._pending.take_rows(core.served, count)
+            try:
+                self._serve_many(table, np.array(rows, np.int64), times)
+            except BaseException:
+                self._pending.give_back(core.served, rows)
+                raise
+            self._batch = PredictedBatch(
+                {name: each.copy() for name, each in table.items()}, rows, ids
+            )
+            return np.asarray(core.served.predictions[rows, 0])
+
+    def _serve_many(self, table: Table, rows: IntVector, times: Vector) -> None:
+        if forecasts := self._columnar(table, rows.size):
+            self._play_forecasts(forecasts, rows, np.full(rows.size, np.nan), times)
+        else:
+            for x, row, time in zip(columns.rows(table, rows.size), rows, times, strict=True):
+                self._serve(x, row, time)
+
+    def _spill(self) -> None:
+        self._free_spare()
+        if self._batch is not None:
+            (table, rows, ids), self._batch = self._batch, None
+            if ids is None:
+                self._pending.waiting.update(zip(rows, columns.rows(table, len(rows)), strict=True))
+            for row, id in zip(rows, ids or (), strict=False):
+                self._pending.enter_id(row, id)
+
+    def _withdraw_batch(self, X: Any) -> bool:
+        """Forget the latest batch of predictions if it was made for these rows."""
+        table, batch = columns.columns(X), self._batch
+        if not (batch and len(batch.rows) == columns.length(X, table)):
+            return False
+        if same := matching.same_rows(batch.table, table, scaled=False):
+            self._pending.give_back(self._core.served, batch.rows)
+            self._batch = None
+        return same
+
+    def learn_many(self, X: Any, y: Any, *, id: Any = None, time: Any = None) -> None:
+        """Score what was served for these rows. Rows never predicted are replayed in order."""
+        table, labels = frames.labelled(X, y)
+        ids, times = (
+            frames.id_list(id, labels.size),
+            self._state.times(time, labels.size, required=False),
+        )
+        pending = self._pending
+        with self._state.lock:
+            forecasts, targets = self._prepare(table, labels)
+            if self._state.timed and np.isnan(times).any() and not self._were_timed():
+                raise ValueError(NO_TIME)
+            if self._answers_batch(table, labels.size, ids):
+                rows, self._batch = self._batch.rows, None
+                self._learn_many(table, forecasts, targets, np.array(rows, np.int64), times)
+                pending.give_back(self._core.served, rows)
+            elif ids is None and not (self._batch or pending.waiting or pending.passed):
+                self._learn_many(table, forecasts, targets, np.full(labels.size, UNSERVED), times)
+            else:
+                self._learn_many(table, forecasts, targets, self._claim(table, times, ids), times)
+
+    def learn_predict_many(self, X: Any, y: Any, *, time: Any = None) -> NDArray[Any]:
+        """`learn_predict_one` for each row in order, with the predictions in an array.
+
+        A classifier's has one column for each of `classes_`.
+        """
+        table, labels = frames.labelled(X, y)
+        times = self._state.times(time, labels.size)
+        with self._state.lock:
+            forecasts, targets = self._prepare(table, labels)
+            rows = np.full(labels.size, UNSERVED)
+            predictions = self._learn_many(table, forecasts, targets, rows, times)
+        return predictions if self._classifies else predictions[:, 0]
+
+    def replay(
+        self, X: Any, serving: NDArray[np.bool_], y: NDArray[Any], id: list[Hashable], time: Any
+    ) -> Matrix | None:
+        """Take a run of predictions and labels at once, or return None having taken none.
+
+        A row that is `serving` is predicted under its id, or if it has a label in place of an id,
+        predicted and learnt. Any other row holds no features, and ends the prediction with its id:
+        with its label, or if that is None, unscored. This is how the runtime plays late labels.
+        """
+        labelled, times = np.not_equal(y, np.array(None)), self._state.times(time, y.size)
+        with self._state.lock:
+            self._spill()
+            if not (forecasts := self._columnar(columns.columns(X), y.size)):
+                return None
+            targets = np.full(y.size, np.nan)
+            targets[labelled] = self._targets(y[labelled])
+            rows = np.array(self._pending.route(self._core.served, id, serving.tolist()), np.int64)
+            rows[~serving & ~labelled] = REPEATED
+            for _ in range(np.count_nonzero(rows == UNMATCHED)):
+                self._pending.count(UNMATCHED, None)
+            return self._play_forecasts(forecasts, rows, targets, times)
+
+    def reserve(self, features: int) -> None:
+        """Before the first round, make the room that so many features' candidates will need."""
+        self._state.reserve(features)
+
+    def _prepare(self, table: Table, labels: NDArray[Any]) -> tuple[Forecasts | None, Any]:
+        """Check every label before anything is learnt."""
+        self._free_spare()
+        if forecasts := self._columnar(table, labels.size):
+            return forecasts, self._targets(labels)
+        return None, [self._check(y) for y in labels.tolist()]
+
+    def _were_timed(self) -> bool:
+        """Whether there are predictions outstanding, all of which came with times."""
+        rows = [*self._pending.waiting, *(self._batch.rows if self._batch else ())]
+        return bool(rows) and not np.isnan(self._core.served.times[rows]).any()
+
+    def _answers_batch(self, table: Table, count: int, ids: list[Hashable] | None) -> bool:
+        batch = self._batch
+        alone = batch and not (self._pending.waiting or ids or batch.ids)
+        return bool(alone and len(batch.rows) == count and matching.same_rows(batch.table, table))
+
+    def _claim(self, table: Table, times: Vector, ids: list[Hashable] | None) -> IntVector:
+        """Find and release each label's row. Nothing is served into one until the batch is done."""
+        pending, batch, count = self._pending, self._batch, times.size
+        self._spill()
+        found: list[int | None] = []
+        for x, id in zip(columns.rows(table, count), ids or [None] * count, strict=True):
+            found.append(row := pending.match(x, id))
+            if row is not None and row >= 0:
+                pending.release(row)
+            elif row is not None:
+                pending.count(row, id)
+
+        # Rows that match nothing were never predicted, unless a scaler keeps any from matching.
+        # Then the first of them may answer the waiting predictions, and are not scored.
+        doubtful = 0
+        if pending.waiting and all(row is None for row in found):
+            whole = batch and len(batch.rows) == count >= CONVINCING_ROWS
+            if whole and matching.same_rows(batch.table, table):
+                for row in batch.rows:
+                    pending.release(row)
+                pending.pass_over()
+                return np.array(batch.rows, np.int64)
+            if self.learns_features:
+                doubtful = min(count, len(pending.waiting) - pending.owed)
+                pending.owe(doubtful)
+        for t, id in enumerate(ids or [None] * count):
+            if found[t] is None:
+                found[t] = outcome = UNMATCHED if t < doubtful else UNSERVED
+                pending.count(outcome, id)
+        return np.array(found, np.int64)
+
+    @property
+    def learns_features(self) -> bool:
+        """Whether the features are inputs to models, and so may have come through a scaler."""
+        return self._members is not None
+
+    def _learn_many(
+        self, table: Table, forecasts: Forecasts | None, labels: Any, rows: IntVector, times: Vector
+    ) -> Matrix:
+        core, spare = self._core, self._pending.spare
+        if forecasts:
+            return self._play_forecasts(forecasts, rows, labels, times)
+
+        served = []
+        for x, y, row, time in zip(
+            columns.rows(table, rows.size), labels, rows, times, strict=True
+        ):
+            self._learn(x, self._check(y, x), int(row), time)
+            served.append(core.served.predictions[row if row >= 0 else spare, 0].tolist())
+        width = len(core.forecasts)  # Classes may have appeared on the way.
+        return np.array([each + [0.0] * (width - len(each)) for each in served]).reshape(-1, width)
+
+    def _play_forecasts(
+        self, forecasts: Forecasts, rows: IntVector, labels: Vector, times: Vector
+    ) -> Matrix:
+        parts = [
+            self._play((forecasts[1][part], slots), rows[part], labels[part], times[part])
+            for part, slots in self._stretches(*forecasts)
+        ]
+        return np.concatenate(parts) if parts else np.zeros((0, len(self._core.forecasts)))
+
+    def _play(self, inputs: Any, rows: IntVector, labels: Vector, times: Vector) -> Matrix:
+        predictions = np.zeros((rows.size, len(self._core.forecasts)))
+        steps = inputs, rows, self._pending.spare, labels, times, predictions
+        self._state.run(rows.size, self._feed.play, *steps)
+        return predictions

@@ -1,0 +1,264 @@
+"""A learner, one round at a time."""
+
+import abc
+import dataclasses
+import math
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from streamregret.estimators._base import members
+from streamregret.estimators._base.clones import ClonesFresh
+from streamregret.estimators._base.matching import equal
+from streamregret.estimators._base.members import Members
+from streamregret.estimators._base.pending import Features, Pending, plain
+from streamregret.estimators._scoring import scorer
+from streamregret.estimators._scoring.blender import Blender
+from streamregret.estimators._scoring.driver import REPEATED, UNMATCHED, UNSERVED, BatchDriver
+from streamregret.estimators._scoring.losses import Loss, RiverLoss, Squared
+from streamregret.estimators._scoring.scorer import Scorer
+from streamregret.experts.base import Rule
+from streamregret.experts.multi_scale import fresh
+from streamregret.regret import mixtures
+from streamregret.regret.accumulator import RegretAccumulator
+from streamregret.regret.report import Report
+from streamregret.regret.state import NO_TIME, Tracked, TrackerState
+
+if TYPE_CHECKING:
+    from streamregret.estimators._base.solved import RoundLog
+
+Prediction = TypeVar("Prediction")
+
+
+class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
+    """Serves predictions, remembers them, and scores what was served when the label comes.
+
+    The candidates are the features themselves, or river models. A subclass with other candidates
+    overrides `_serve`.
+
+    With few candidates a round is mostly Python's own overhead, so the methods that it passes
+    through make few calls, and take the lock without `with`, which costs twice as much.
+    """
+
+    _transient: ClassVar[tuple[str, ...]] = ("_core", "_feed")
+    _classifies: ClassVar[bool]
+    _history: "RoundLog | None" = None
+
+    def _set_up(
+        self,
+        accumulator: RegretAccumulator,
+        loss: Loss | RiverLoss,
+        rule: Rule | None,
+        models: members.Models | None,
+        max_pending: int,
+    ) -> None:
+        """Without a rule nothing is blended, and `_serve` must stage a forecast to serve."""
+        self._river_loss = loss if isinstance(loss, RiverLoss) else None
+        compiled = Squared() if isinstance(loss, RiverLoss) else loss
+        self._state = TrackerState(self._make_core(accumulator, compiled, rule))
+        self._members = None if models is None else Members(models)
+        if accumulator.extras.solved:
+            if self._river_loss:
+                raise ValueError("the solved comparators need a built-in loss, not one of river's")
+            from streamregret.estimators._base.solved import RoundLog
+
+            self._history = RoundLog(accumulator.ring.length)
+        self._pending = Pending(max_pending)
+        # Most labels answer the very last call, so that is kept out of `_pending` until another.
+        self._latest: Features | None = None
+        self._batch: Any = None
+        self._restore()
+
+    def _make_core(self, accumulator: RegretAccumulator, loss: Loss, rule: Rule | None) -> Scorer:
+        if rule is None:
+            if accumulator.extras.swaps:
+                raise ValueError(
+                    "swap regret is about a blend's weights, and this learner has none"
+                )
+            return Scorer(accumulator, loss, self._classifies)
+        return Blender(accumulator, loss, self._classifies, fresh(rule))
+
+    def _restore(self) -> None:
+        self._core = self._state.core
+        self._feed: BatchDriver = self._core
+
+    @abc.abstractmethod
+    def _serve(self, x: Features, row: int, time: float) -> Prediction:
+        """Stage the candidates' forecasts for `x`, and have the core serve into `row`."""
+
+    @abc.abstractmethod
+    def _check(self, y: Any, x: Features | None = None) -> Any:
+        """The label, ready for `_target` and `_teach`. Raises if it is unfit, or `x` is."""
+
+    def _target(self, y: Any) -> float:
+        """The label as the core takes it, with room made for whatever the round brings."""
+        return y  # type: ignore[no-any-return]
+
+    def _teach(self, x: Features, y: Any) -> None:
+        """Train the river models, of which there are some."""
+        assert self._members is not None
+        self._members.learn(x, y)
+
+    def _inputs(self, x: Features) -> dict[Hashable, float] | None:
+        """The features that the best linear model would be fitted to, if there is one."""
+        return None
+
+    def _spill(self) -> None:
+        """Move the last call's predictions to `_pending`."""
+        self._free_spare()
+
+    def _free_spare(self) -> None:
+        if self._latest is not None:
+            self._pending.remember(self._core.served, self._latest, None)
+            self._latest = None
+
+    def _predict(self, x: Features, *, id: Hashable = None, time: Any = None) -> Prediction:
+        """Predict, and remember the prediction so that `learn_one` can score it."""
+        state, pending = self._state, self._pending
+        seconds = math.nan if time is None else state.time(time, False)
+        x = x if type(x) is dict else plain(x)
+        state.lock.acquire()
+        try:
+            if self._latest is not None or self._batch is not None:
+                self._spill()
+            prediction = self._serve(x, pending.spare, seconds)
+            if id is None and type(x) is dict and not pending.waiting:
+                self._latest = x.copy()
+            else:
+                pending.remember(self._core.served, x, id)
+            return prediction
+        finally:
+            state.lock.release()
+
+    def learn_one(self, x: Features, y: Any, *, id: Hashable = None, time: Any = None) -> None:
+        """Score the prediction that was served for this round, and learn from its label.
+
+        Parameters
+        ----------
+        id
+            The one given when predicting. Without it the prediction is found by its features.
+        time
+            When the round happened, if that was not given when predicting.
+        """
+        state, pending = self._state, self._pending
+        seconds = math.nan if time is None else state.time(time, False)
+        x = x if type(x) is dict else plain(x)
+        state.lock.acquire()
+        try:
+            y = self._check(y, x)
+            if (
+                id is None
+                and self._latest is not None
+                and (not pending.passed or equal(x, self._latest))
+            ):
+                row = pending.spare
+            elif (row := pending.rows_by_id.get(id, UNSERVED)) < 0 or self._batch is not None:
+                self._spill()
+                row = pending.find(x, id)
+            if state.timed and math.isnan(seconds) and self._lacks_time(row):
+                raise ValueError(NO_TIME)
+            if row == pending.spare:
+                self._latest = None
+            elif row >= 0:
+                pending.release(row)  # It stays as it is until the next prediction.
+            else:
+                pending.count(row, id)
+            self._learn(x, y, row, seconds)
+        finally:
+            state.lock.release()
+
+    def learn_predict_one(self, x: Features, y: Any, *, time: Any = None) -> Prediction:
+        """Predict, then learn: the quickest way through a round whose label is at hand."""
+        state, x = self._state, x if type(x) is dict else plain(x)
+        seconds = state.time(time)
+        with state.lock:
+            y = self._check(y)
+            if self._latest is not None:
+                self._free_spare()
+            row = self._pending.spare
+            prediction = self._serve(x, row, seconds)
+            self._learn(x, y, row, seconds)
+        return prediction
+
+    def _lacks_time(self, row: int) -> bool:
+        return row == UNSERVED or (row >= 0 and math.isnan(self._core.served.times[row]))
+
+    def _learn(self, x: Features, y: Any, row: int, time: float) -> None:
+        scored = row != UNMATCHED
+        if row < 0:
+            if row == REPEATED:
+                return
+            row = self._pending.spare
+            self._serve(x, row, time)
+        target = self._target(y)
+        if self._river_loss is None:
+            full = self._feed.learn(row, target, time, scored)
+        else:
+            self._river_loss.expect(target)
+            scorer.measure(self._core, self._river_loss, row, target)
+            full = self._core.conclude(row, target, time, scored)
+        if full:
+            self._core.accumulator.make_room()
+        if self._history is not None and scored:
+            self._history.record(self._core, self._state.names, row, target, self._inputs(x))
+        if self._members is not None:
+            self._teach(x, y)
+
+    @property
+    def most_candidates(self) -> int:
+        return self._state.limit
+
+    @property
+    def room(self) -> int:
+        """How many predictions can await their labels."""
+        return self._pending.most(self._core.served)
+
+    def forget(self, id: Hashable) -> None:
+        """Drop all memory of `id`, for which no label, or no further one, will come."""
+        with self._state.lock:
+            self._spill()
+            self._pending.forget(id)
+
+    def report(self, detail: bool = True) -> Report:
+        """The regret of what was served. A snapshot, safe to take from another thread.
+
+        With `detail=False` it leaves out what is slow to compute, as `RegretTracker.report` does.
+        """
+        with self._state.lock:
+            report = self._report(detail)
+            history = self._history.snapshot() if detail and self._history else None
+        core = self._core
+        return history.solve(report, core.loss, core.accumulator.switches) if history else report
+
+    def _report(self, detail: bool) -> Report:
+        report = self._state.report(detail)
+        counts = self._pending.counts | {"unscored": self._core.unscored} | report.counts
+        if self._members is not None:
+            counts["model_errors"] = self._members.errors
+        weights, bounds = self._weights(), self._bounds()
+        return dataclasses.replace(report, weights=weights, counts=counts, bounds=bounds)
+
+    def compare_with(self, path: Any) -> None:
+        """From the next round on, track the regret against this mixture or named candidate.
+
+        Call it whenever the path moves. The report gives the regret as the lifetime's `path`.
+        """
+        with self._state.lock:
+            mixtures.queue(self._state, None, mixtures.one(path, "path"))
+
+    def _bounds(self) -> dict[str, float]:
+        """The rule's, if the loss is known to be convex and it has seen what the report has."""
+        core = self._core
+        if not isinstance(core, Blender) or self._river_loss or core.benched.any():
+            return {}
+        if self._pending.counts["unmatched"]:
+            return {}
+        # Tangents bound the regret against candidates, but not the regret between two of them.
+        bounds = core.rule.bounds(core.accumulator.switches)
+        return {kind: bound for kind, bound in bounds.items() if kind not in ("internal", "swap")}
+
+    def _weights(self) -> dict[Hashable, float]:
+        weights, present = self._core.weights(), self._core.accumulator.lifetime.round.present
+        if weights is None:
+            return {}
+        slots = zip(self._state.names, weights.tolist(), present.tolist(), strict=False)
+        return {name: weight for name, weight, here in slots if here}

@@ -1,0 +1,249 @@
+"""The predictions that await a label, and which of them a label belongs to."""
+
+import copy
+import itertools
+import warnings
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Any
+
+from streamregret.estimators._base import matching
+from streamregret.estimators._scoring.driver import REPEATED, UNMATCHED, UNSERVED
+from streamregret.estimators._scoring.served import Served
+from streamregret.state import Stateful
+
+MAX_PENDING = 100_000
+MAX_BYTES = 2**28
+PROOF_OF_PROMPTNESS = 10
+"""Labels in a row that resemble the newest prediction, after which older ones are strays."""
+
+Features = dict[Any, Any]
+
+
+def plain(x: Any) -> Any:
+    """A mapping or a pandas series as a dict. River's text models take a string instead."""
+    return dict(x.items()) if hasattr(x, "items") else x
+
+
+class Pending(Stateful):
+    """Hands out rows of `Served`, and finds them again by id or by features.
+
+    Predictions wait in order. When a label's features match one, those before it are passed over:
+    they can still be matched, but as likely strays they no longer make other labels ambiguous.
+    The methods take the table that they manage, which belongs to the learner's core.
+    """
+
+    _transient = ("_ids", "_keys", "_rows_by_key")
+
+    def __init__(self, limit: int) -> None:
+        if limit < 1:
+            raise ValueError(f"max_pending must be at least 1, not {limit!r}")
+        self.limit = limit
+        self.spare = 0
+        """A row that is always free to serve into."""
+        self.free: list[int] = []
+        self.waiting: OrderedDict[int, Features | None] = OrderedDict()
+        """The features by row, or None where there is an id to go by."""
+        self.passed: OrderedDict[int, Features | None] = OrderedDict()
+        self.rows_by_id: dict[Hashable, int] = {}
+        self.answered: OrderedDict[Hashable, None] = OrderedDict()
+        self.forgetful = False
+        """Whether an id that was served may be in neither `rows_by_id` nor `answered`."""
+        self.owed = 0
+        """Unmatched labels, each of which probably answered one of the waiting predictions."""
+        self.prompt = 0
+        self.counts = {"unmatched": 0, "repeated": 0, "expired": 0}
+        self._restore()
+
+    def _restore(self) -> None:
+        self._ids = {row: id for id, row in self.rows_by_id.items()}
+        self._keys: dict[int, Hashable] = {}
+        self._rows_by_key: dict[Hashable, dict[int, None]] = {}
+        self._index(self.passed)
+
+    def remember(self, served: Served, x: Features, id: Hashable) -> None:
+        """Keep what has just been served into the spare row."""
+        if id is None:
+            self.waiting[self.spare] = x.copy() if type(x) is dict else copy.copy(x)
+        else:
+            self.enter_id(self.spare, id)
+        if not self.free:
+            self._replenish(served)
+        self.spare = self.free.pop()
+
+    def enter_id(self, row: int, id: Hashable) -> None:
+        if id in self.rows_by_id or id in self.answered:  # Asked again: the later answer stands.
+            self.forget(id)
+        self.rows_by_id[id], self._ids[row], self.waiting[row] = row, id, None
+
+    def forget(self, id: Hashable) -> None:
+        if id in self.rows_by_id:
+            self.release(self.rows_by_id[id], answered=False)
+        self.answered.pop(id, None)
+
+    def take_rows(self, served: Served, count: int) -> list[int]:
+        """Rows for a batch, which may exceed the limit."""
+        self.trim(served, room=count)
+        if (lacking := count - len(self.free)) > 0:
+            self._grow(served, lacking)
+        keep = len(self.free) - count
+        rows, self.free[keep:] = self.free[keep:], []
+        return rows
+
+    def route(self, served: Served, ids: list[Hashable], serving: list[bool]) -> list[int]:
+        """The rows for a run of steps, each of which serves under an id or is the last of one."""
+        rows, free = [], self.free
+        for id, serves in zip(ids, serving, strict=True):
+            if id is None:
+                row = UNSERVED
+            elif serves:
+                if not free:
+                    self._replenish(served)
+                self.enter_id(row := free.pop(), id)
+            elif (row := self.rows_by_id.get(id, UNMATCHED)) >= 0:
+                self.release(row, answered=False)
+            rows.append(row)
+        return rows
+
+    def most(self, served: Served) -> int:
+        """The limit, or less if its rows would take too much memory."""
+        allowed = max(MAX_BYTES, MAX_BYTES * self.limit // MAX_PENDING)
+        return min(self.limit, max(1, allowed // served.row_bytes))
+
+    def _replenish(self, served: Served) -> None:
+        self.trim(served)
+        if not self.free:
+            rows = served.times.size
+            self._grow(served, max(1, min(rows, self.most(served) + 1 - rows)))
+
+    def _grow(self, served: Served, count: int) -> None:
+        rows = served.times.size
+        served.resize(rows + count)
+        self.free += reversed(range(rows, rows + count))
+
+    def trim(self, served: Served, room: int = 0) -> None:
+        """Let the oldest predictions expire until the limit holds."""
+        held = len(self.waiting) + len(self.passed)
+        for _ in range(min(held, held + room - self.most(served))):
+            self.owed -= self.owed > 0 and not self.passed
+            self.release(next(iter(self.passed or self.waiting)), answered=False)
+            self.counts["expired"] += 1
+            self.forgetful = True
+
+    def give_back(self, served: Served, rows: list[int]) -> None:
+        """Free a batch's rows, and the memory of a batch larger than the limit."""
+        self.free += rows
+        if not (self.waiting or self.passed) and len(self.free) > self.most(served):
+            served.resize(1)
+            self.spare, self.free = 0, []
+
+    def release(self, row: int, answered: bool = True) -> None:
+        del (self.waiting if row in self.waiting else self.passed)[row]
+        self.free.append(row)
+        if row in self._ids:
+            del self.rows_by_id[id := self._ids.pop(row)]
+            if answered:
+                self.answer(id, was_served=True)
+        if row in self._keys:
+            rows = self._rows_by_key[key := self._keys.pop(row)]
+            del rows[row]
+            if not rows:
+                del self._rows_by_key[key]
+
+    def answer(self, id: Hashable, was_served: bool) -> None:
+        """Remember that an id has had its label, so that a repeat is known for one."""
+        self.answered[id] = None
+        if len(self.answered) > self.limit:
+            self.answered.popitem(last=False)
+            self.forgetful |= was_served
+
+    def find(self, x: Features, id: Hashable) -> int:
+        """The row that a label answers, or what to do for want of one."""
+        row = self.match(x, id)
+        return self._infer(x) if row is None else row
+
+    def match(self, x: Features, id: Hashable) -> int | None:
+        """As `find`, but None where neither the id nor the features decide."""
+        if id is not None:
+            if id in self.rows_by_id:
+                return self.rows_by_id[id]
+            if id in self.answered:
+                return REPEATED
+            if len(self.rows_by_id) == len(self.waiting) + len(self.passed):
+                return UNMATCHED if self.forgetful else UNSERVED
+        for row in self.waiting:
+            if matching.equal(x, self.waiting[row]):
+                return row
+            break
+        if not (self.waiting or self.passed):
+            return UNSERVED
+        return self._look_up(x)
+
+    def withdraw(self, x: Features) -> bool:
+        """Forget the newest prediction if it was made from these features."""
+        newest = next(reversed(self.waiting), None)
+        if newest is None or not matching.equal(x, self.waiting[newest]):
+            return False
+        self.release(newest, answered=False)
+        return True
+
+    def _look_up(self, x: Features) -> int | None:
+        unindexed = itertools.takewhile(lambda row: row not in self._keys, reversed(self.waiting))
+        self._index({row: self.waiting[row] for row in reversed(list(unindexed))})
+        rows = self._rows_by_key.get(matching.key(x), {})
+        for row in rows:
+            if row in self.waiting:
+                self.pass_over(until=row)
+                return row
+        return next(iter(rows), None)
+
+    def _index(self, entries: dict[int, Features | None]) -> None:
+        for row, x in entries.items():
+            self._keys[row] = key = None if x is None else matching.key(x)
+            self._rows_by_key.setdefault(key, {})[row] = None
+
+    def pass_over(self, until: int | None = None) -> None:
+        while self.waiting and next(iter(self.waiting)) != until:
+            row, entry = self.waiting.popitem(last=False)
+            self.passed[row] = entry
+        self.owed = self.prompt = 0
+
+    def _infer(self, x: Features) -> int:
+        """Settle a doubt. Behind a scaler features never match, but a lone prediction is clear."""
+        if not self.waiting:
+            return UNSERVED
+        newest, *before = itertools.islice(reversed(self.waiting), 2)
+        if not before and not self.owed:
+            return newest
+        if before:
+            # One stray looks just like labels that are a round late, except to this test.
+            near, far = (matching.distance(x, self.waiting[row]) for row in (newest, *before))
+            self.prompt = 0 if far < 4 * near else self.prompt + (near < far)
+            if self.prompt >= PROOF_OF_PROMPTNESS:
+                self.pass_over(until=newest)
+                return newest
+        self.owe(1)
+        return UNMATCHED
+
+    def owe(self, labels: int) -> None:
+        """Note labels that may have answered waiting predictions, with no telling which."""
+        self.owed += labels
+        if self.owed >= len(self.waiting):
+            self.pass_over()
+
+    def count(self, outcome: int, id: Hashable) -> None:
+        """Account for a label that had no row."""
+        if outcome == REPEATED:
+            self.counts["repeated"] += 1
+            return
+        if id is not None:
+            self.answer(id, was_served=False)
+        if outcome == UNMATCHED:
+            self.counts["unmatched"] += 1
+        if outcome == UNMATCHED and self.counts["unmatched"] == 1:
+            warnings.warn(
+                "A label matches no remembered prediction, so it is learnt but left out of the "
+                "regret, and counted as unmatched. Pass the same id= to predict and to learn, and "
+                f"if more than {self.limit:,} labels can be outstanding, raise max_pending.",
+                stacklevel=3,
+            )

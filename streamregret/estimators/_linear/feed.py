@@ -1,0 +1,36 @@
+"""The kernels that join a model of raw features to a learner's core."""
+
+from streamregret.compiled import IntMatrix, IntVector, Matrix, kernel
+from streamregret.convex.row import RowModel
+from streamregret.estimators._scoring.driver import BatchDriver
+from streamregret.estimators._scoring.scorer import Scorer
+
+Inputs = tuple[IntVector, IntMatrix, Matrix, int]
+"""The slot of each code, an `Encoded` table's codes and values, and its row for step 0."""
+
+
+class Feed(BatchDriver):
+    """It holds no state, and is apart from the core so that the core is compiled only once."""
+
+    core: Scorer
+    model: RowModel
+
+    def __init__(self, core: Scorer, model: RowModel) -> None:
+        self.core, self.model, self.served = core, model, core.served
+
+    @kernel
+    def load(self, inputs: Inputs, t: int) -> bool:
+        (slots, codes, values, start), row = inputs, self.model.row
+        for n in range(len(values)):
+            row.slots[n], row.values[n] = slots[codes[n, start + t]], values[n, start + t]
+        return False
+
+    @kernel
+    def serve(self, row: int, single: bool, time: float) -> float:
+        self.model.forecast(self.core.forecasts)
+        return self.core.serve(row, single, time)
+
+    @kernel
+    def learn(self, row: int, label: float, time: float, scored: bool) -> bool:
+        self.model.teach(label, self.served.predictions[row, 0, -1])
+        return self.core.learn(row, label, time, scored)

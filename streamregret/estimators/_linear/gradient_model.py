@@ -1,0 +1,132 @@
+"""A linear model whose weights are the point of a convex method."""
+
+import math
+
+import numpy as np
+
+from streamregret.compiled import Matrix, Vector, kernel
+from streamregret.convex.base import Method
+from streamregret.convex.domains import Ball, dot
+from streamregret.convex.gradient_filter import GradientFilter
+from streamregret.convex.row import UNKNOWN, RowModel
+from streamregret.estimators._scoring.losses import Loss
+
+
+class GradientModel(RowModel):
+    """Forecasts with the latest weights and with their average, and serves one of the two.
+
+    The point holds each output's weight for the intercept, if any, then for each slot in turn.
+    """
+
+    method: Method
+    loss: Loss
+    classifies: bool
+    averages: bool
+    intercept: bool
+    outputs: int
+    own: Vector
+    """A forecast, by component."""
+    gradient: Vector
+    proved: bool
+    """Whether the method's bound still speaks of what was served."""
+    gradient_filter: GradientFilter
+    withheld: float
+    """At least the sum of the norms of the gradients that the method never saw, or forgot."""
+
+    def __init__(
+        self, method: Method, loss: Loss, classifies: bool, averages: bool, intercept: bool
+    ) -> None:
+        super().__init__()
+        self.method, self.loss, self.classifies = method, loss, classifies
+        self.averages, self.intercept, self.proved = averages, intercept, not averages
+        self.gradient_filter = GradientFilter()
+        self.reserve_classes(1)
+
+    def reserve_classes(self, classes: int) -> None:
+        if not self.gradient_filter.rounds:
+            self.outputs, self.own = classes if classes > 2 else 1, np.zeros(classes)
+            self.reserve(1)
+
+    def reserve(self, slots: int) -> None:
+        dimension = (slots - 1 + self.intercept) * self.outputs
+        if dimension:
+            self.method.resize(dimension)
+        self.gradient = np.zeros(dimension)
+        # Only a ball with more dimensions has the same diameter and the same starting point.
+        self.proved &= not self.gradient_filter.rounds or isinstance(self.method.domain, Ball)
+
+    @kernel
+    def forecast(self, forecasts: Matrix) -> None:
+        """The one to serve goes in the last slot, and the other in the first."""
+        self._predict(self.method.point)
+        for c in range(self.own.size):
+            forecasts[c, 0 if self.averages else -1] = self.own[c]
+        self._predict(self.method.average)
+        for c in range(self.own.size):
+            forecasts[c, -1 if self.averages else 0] = self.own[c]
+
+    @kernel
+    def _predict(self, weights: Vector) -> None:
+        """With two classes the one output is the second's, and the first's margin is zero."""
+        row, own, top = self.row, self.own, -math.inf
+        own[0] = 0.0
+        for output in range(self.outputs):
+            margin = weights[output] if self.intercept else 0.0
+            for n in range(row.size):
+                if row.slots[n] != UNKNOWN and math.isfinite(row.values[n]):
+                    margin += weights[self._first(n) + output] * row.values[n]
+            own[own.size - self.outputs + output] = margin
+        if self.classifies:
+            for margin in own:
+                top = max(top, margin)
+            mass = 0.0
+            for c in range(own.size):
+                own[c] = math.exp(own[c] - top)
+                mass += own[c]
+            for c in range(own.size):
+                own[c] /= mass
+
+    @kernel
+    def _first(self, n: int) -> int:
+        return int(self.row.slots[n] - 1 + self.intercept) * self.outputs
+
+    @kernel
+    def teach(self, label: float, served: float) -> None:
+        method, gradient, square = self.method, self.gradient, self._row_square()
+        self._predict(method.point)
+        if self.gradient_filter.rounds and abs(self.own[-1] - served) > 1e-9 * abs(served):
+            self.proved = False  # The label came late.
+        self._differentiate(label)
+        steepness = dot(gradient, gradient)
+        if self.gradient_filter.was_misled(square, 0.0 if self.classifies else abs(label)):
+            self.withheld += math.sqrt(method.rounds * method.squares) + math.sqrt(steepness)
+            method.restart()
+        elif gradient.size and self.gradient_filter.admits(
+            steepness, method.squares, method.rounds
+        ):
+            method.smoothness = (0.5 if self.classifies else 2.0) * square  # Log or squared loss.
+            method.step(gradient)
+        else:
+            self.withheld += math.sqrt(steepness)
+        self.proved &= math.isfinite(self.withheld)
+
+    @kernel
+    def _row_square(self) -> float:
+        square = 1.0 if self.intercept else 0.0
+        for value in self.row.values[: self.row.size]:
+            square += value * value if math.isfinite(value) else 0.0
+        return square
+
+    @kernel
+    def _differentiate(self, label: float) -> None:
+        """Set `gradient` to the loss's, at the forecast in `own`."""
+        row, own, gradient = self.row, self.own, self.gradient
+        gradient.fill(0.0)
+        for output in range(self.outputs):
+            c = own.size - self.outputs + output
+            slope = own[c] - (c == label) if self.classifies else self.loss.slope(own[c], label)
+            if self.intercept:
+                gradient[output] = slope
+            for n in range(row.size):
+                if math.isfinite(row.values[n]):
+                    gradient[self._first(n) + output] = slope * row.values[n]

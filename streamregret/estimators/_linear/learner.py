@@ -1,0 +1,144 @@
+"""What the learners that fit linear models to raw features share."""
+
+import itertools
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamregret.compiled import IntVector, Matrix, Vector
+from streamregret.convex.row import RowModel
+from streamregret.estimators._base.batches import BatchLearner, Forecasts
+from streamregret.estimators._base.classifier import Classifier, Probabilities
+from streamregret.estimators._base.frames import Table
+from streamregret.estimators._base.learner import Prediction
+from streamregret.estimators._base.pending import Features
+from streamregret.estimators._base.regressor import Regressor
+from streamregret.estimators._linear.encoding import Encoded, as_numbers, encode
+from streamregret.estimators._linear.features import FeatureTable
+from streamregret.estimators._linear.feed import Feed, Inputs
+from streamregret.regret import columns
+from streamregret.regret.report import Report
+
+
+class LinearLearner(BatchLearner[Prediction]):
+    """The candidates are the forecasts of a compiled model, then any challengers.
+
+    Its two subclasses name their parents in a round's methods, where `super()` costs too much.
+    """
+
+    def _set_up_model(self, model: RowModel, names: Sequence[str], max_features: int) -> None:
+        """Call after `_set_up`. `names` are those of the model's forecasts."""
+        if taken := self._members and self._members.models.keys() & set(names):
+            raise ValueError(f"a challenger cannot be called {taken.pop()!r}: an inner model is")
+        self._state.admit(names)
+        self._features = FeatureTable(model, max_features)
+        self._restore()
+
+    def _restore(self) -> None:
+        super()._restore()
+        if hasattr(self, "_features"):
+            self._feed = Feed(self._core, self._features.model)
+
+    @property
+    def learns_features(self) -> bool:
+        return True
+
+    def _report(self, detail: bool) -> Report:
+        report = super()._report(detail)
+        report.counts["forgotten_features"] = self._features.forgotten
+        return report
+
+    def _inputs(self, x: Features) -> dict[Hashable, float]:
+        return as_numbers(x)
+
+    def _columnar(self, table: Table, count: int) -> Forecasts | None:
+        return None
+
+    def _encode(self, table: Table, count: int) -> Encoded | None:
+        """The table, if its rounds need nothing from Python. A bad row is refused either way."""
+        encoded = encode(table, count) if self._compiled else None
+        if encoded and self._features.has_room_for(encoded.names):
+            return encoded
+        for x in columns.rows(table, count):
+            self._features.stage(x)
+        return None
+
+    def _lend(self, encoded: Encoded, start: int) -> Inputs:
+        slots = self._features.lend_row(encoded.names, len(encoded.codes))
+        return slots, encoded.codes, encoded.values, start
+
+    def _serve_many(self, table: Table, rows: IntVector, times: Vector) -> None:
+        if encoded := self._encode(table, rows.size):
+            self._play(self._lend(encoded, 0), rows, np.full(rows.size, np.nan), times)
+        else:
+            super()._serve_many(table, rows, times)
+
+    def _learn_many(
+        self, table: Table, forecasts: Forecasts | None, labels: Any, rows: IntVector, times: Vector
+    ) -> Matrix:
+        encoded, parts = self._encode(table, rows.size), []
+        # A round that brings a new feature or class changes arrays' shapes, which takes Python.
+        firsts = {0, *self._novel(labels)} if rows.size else set()
+        edges = sorted({0, rows.size, *firsts, *(first + 1 for first in firsts)})
+        for start, stop in itertools.pairwise(edges):
+            part = slice(start, stop)
+            if encoded and start not in firsts and self._features.admit_early(encoded.in_order()):
+                kind = object if self._classifies else float
+                targets = self._targets(np.fromiter(labels[part], kind))
+                served = self._play(self._lend(encoded, start), rows[part], targets, times[part])
+            else:
+                piece = {name: column[part] for name, column in table.items()}
+                served = super()._learn_many(piece, None, labels[part], rows[part], times[part])
+            parts.append(served)
+        width = len(self._core.forecasts)
+        padded = [np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts]
+        return np.concatenate([np.zeros((0, width)), *padded])
+
+    def _novel(self, labels: list[Any]) -> Iterable[int]:
+        """The rounds whose label is the first of its class."""
+        return ()
+
+
+class LinearRegressor(LinearLearner[float], Regressor):
+    def _serve(self, x: Features, row: int, time: float) -> float:
+        self._features.stage(x)
+        if self._members is not None:
+            self._state.stage(self._members.forecast(x))
+            self._core.forecasts[0] = self._core.staged
+        return self._feed.serve(row, False, time)
+
+    def _check(self, y: Any, x: Features | None = None) -> float:
+        if x is not None:
+            self._features.stage(x)
+        return Regressor._check(self, y)
+
+    def _target(self, y: float) -> float:
+        if self._features.newcomers:
+            self._features.admit()
+        return y
+
+
+class LinearClassifier(LinearLearner[Probabilities], Classifier):
+    def _serve(self, x: Features, row: int, time: float) -> Probabilities:
+        self._features.stage(x)
+        if self._members is not None:
+            self._stage_forecasts(self._members.forecast(x, classifies=True))
+        return self._probabilities(row, self._feed.serve(row, False, time))
+
+    def _check(self, y: Any, x: Features | None = None) -> Any:
+        if x is not None:
+            self._features.stage(x)
+        return Classifier._check(self, y)
+
+    def _target(self, y: Any) -> float:
+        if self._features.newcomers:
+            self._features.admit()
+        return Classifier._target(self, y)
+
+    def _fit_components(self) -> None:
+        super()._fit_components()
+        self._features.model.reserve_classes(len(self._classes.labels))
+
+    def _novel(self, labels: list[Hashable]) -> Iterable[int]:
+        return [labels.index(y) for y in set(labels) if y not in self._classes.index]

@@ -1,0 +1,1 @@
+"""The kernels that serve a prediction and score it."""

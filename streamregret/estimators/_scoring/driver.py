@@ -1,0 +1,60 @@
+"""The one loop that takes a learner's kernels through a batch."""
+
+import math
+from typing import Any
+
+from streamregret.compiled import Compiled, IntVector, Matrix, Vector, kernel
+from streamregret.estimators._scoring.served import Served
+
+# In place of a row of `Served`, for a step that has none.
+UNSERVED = -1
+"""It was never predicted, so predict now."""
+UNMATCHED = -2
+"""Its prediction cannot be told, so learn from it but do not score it."""
+REPEATED = -3
+"""It has been scored already."""
+
+
+class BatchDriver(Compiled):
+    served: Served
+
+    def load(self, inputs: Any, t: int) -> bool:
+        """Stage step t of a batch, and return `single` for `serve`."""
+        raise NotImplementedError
+
+    def serve(self, row: int, single: bool, time: float) -> float:
+        """Predict from what is staged into a row of `served`. Return the last component."""
+        raise NotImplementedError
+
+    def learn(self, row: int, label: float, time: float, scored: bool) -> bool:
+        """Take the label, or its class's position, for a row. True means `make_room`."""
+        raise NotImplementedError
+
+    @kernel
+    def play(
+        self,
+        start: int,
+        inputs: Any,
+        rows: IntVector,
+        spare: int,
+        labels: Vector,
+        times: Vector,
+        predictions: Matrix,
+    ) -> int:
+        """Take steps in order, and return where the accumulator's need for room stopped them.
+
+        A step whose label is NaN is served into its row. One with a label learns from its row,
+        and if it has none, is first served into `spare`.
+        """
+        for t in range(start, rows.size):
+            if rows[t] == REPEATED:
+                continue
+            row, single = rows[t] if rows[t] >= 0 else spare, self.load(inputs, t)
+            labelled = not math.isnan(labels[t])
+            if rows[t] < 0 or not labelled:
+                self.serve(row, single, times[t])
+            for c in range(predictions.shape[1]):
+                predictions[t, c] = self.served.predictions[row, 0, c]
+            if labelled and self.learn(row, labels[t], times[t], rows[t] != UNMATCHED):
+                return t + 1
+        return rows.size

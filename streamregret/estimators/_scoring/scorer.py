@@ -1,0 +1,149 @@
+"""The two kernels of every learner, `serve` and `learn`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from streamregret.compiled import Cube, IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.compiled.lanes import fours, minimum, where
+from streamregret.estimators._scoring.driver import BatchDriver
+from streamregret.estimators._scoring.losses import Loss
+from streamregret.estimators._scoring.served import Served
+from streamregret.regret.accumulator import Core, RegretAccumulator, scatter
+
+LARGEST = 1e100
+"""A larger forecast is absent, and a larger label refused, so that no sum of losses overflows."""
+TOLERANCE = 0.05
+"""How far from 1 a candidate's probabilities may sum. Further off, it is absent."""
+
+
+class Scorer(Core, BatchDriver):
+    """Serves a forecast unchanged, and scores it beside the candidates'.
+
+    Forecasts are staged as single numbers in `staged` (for a classifier, the probability of the
+    second of two classes) or in full in `forecasts`. NaN is absent. The last slot, which no
+    candidate ever holds, carries the forecast to serve.
+    """
+
+    classifies: bool
+    loss: Loss
+    forecasts: PerSlot[Matrix]
+    last_label: float
+    unscored: int
+    # Of the round in hand:
+    served_loss: float
+    losses: PerSlot[Vector]
+    slopes: Matrix
+    """The loss's gradient at each view's prediction."""
+
+    def __init__(
+        self, accumulator: RegretAccumulator, loss: Loss, classifies: bool, views: int = 1
+    ) -> None:
+        super().__init__(accumulator)
+        self.classifies, self.loss, self.served = classifies, loss, Served(views)
+        self.forecasts, self.losses = np.full((1, 1), math.nan), np.zeros(1)
+        self.slopes = np.zeros((views, 1))
+
+    def reindex(self, index: IntVector) -> None:
+        super().reindex(index)
+        self.staged[:] = self.forecasts[:] = math.nan  # New slots may be copies of the last.
+
+    def add_component(self) -> None:
+        self.served.add_component()
+        self.forecasts = np.pad(self.forecasts, [(0, 1), (0, 0)])
+        self.slopes = np.pad(self.slopes, [(0, 0), (0, 1)])
+
+    def weights(self) -> Vector | None:
+        """The weights that the latest round's candidates would get now, if any are blended."""
+        return None
+
+    @kernel
+    def load(self, inputs: tuple[Cube, IntVector], t: int) -> bool:
+        """The inputs are forecasts by step, component and column, and each column's slot."""
+        values, slots = inputs[0][t], inputs[1]
+        for c in range(len(values)):
+            scatter(values[c], slots, self.staged if len(values) == 1 else self.forecasts[c])
+        return len(values) == 1
+
+    @kernel
+    def serve(self, row: int, single: bool, time: float) -> float:
+        forecasts, present = self.served.forecasts[row], self.served.present[row]
+        if not self.classifies:
+            values = self.staged if single else self.forecasts[0]
+            for i in fours(present.size):
+                usable = abs(values[i]) <= LARGEST
+                present[i], forecasts[0][i] = where(usable, 1.0, 0.0), where(usable, values[i], 0.0)
+        else:
+            if single:
+                self._spread()
+            self._record_probabilities(forecasts, present)
+        self.served.times[row] = time
+        self._combine(row)
+        return float(self.served.predictions[row, 0, -1])
+
+    @kernel
+    def _spread(self) -> None:
+        for i in fours(self.staged.size):
+            self.forecasts[0][i], self.forecasts[1][i] = 1 - self.staged[i], self.staged[i]
+
+    @kernel
+    def _record_probabilities(self, forecasts: Matrix, present: Vector) -> None:
+        for i in fours(present.size):
+            sums, lowest = 0.0, 0.0
+            for c in range(len(forecasts)):
+                given = self.forecasts[c][i]
+                forecasts[c][i] = given = where(given == given, given, 0.0)  # As if left out.
+                sums, lowest = sums + given, minimum(lowest, given)
+            usable = (abs(sums - 1) <= TOLERANCE) & (lowest >= 0)
+            present[i] = where(usable, 1.0, 0.0)
+            for c in range(len(forecasts)):
+                forecasts[c][i] = where(usable, forecasts[c][i] / sums, 0.0)
+
+    @kernel
+    def _combine(self, row: int) -> None:
+        forecasts, present = self.served.forecasts[row], self.served.present[row]
+        for c in range(len(forecasts)):
+            self.served.predictions[row, 0, c] = forecasts[c, -1] if present[-1] else math.nan
+        present[-1] = 0
+
+    @kernel
+    def learn(self, row: int, label: float, time: float, scored: bool) -> bool:
+        measure_round(self, self.loss, row, label)
+        return self.conclude(row, label, time, scored)
+
+    @kernel
+    def conclude(self, row: int, label: float, time: float, scored: bool) -> bool:
+        """The rest of `learn`, once the round has been measured."""
+        self.last_label = label
+        if not math.isfinite(self.served_loss):
+            self.unscored += 1
+            return False
+        self._adapt(row)
+        time = self.served.times[row] if math.isnan(time) else time
+        return scored and self.accumulator.push(self.served_loss, self.losses, time)
+
+    @kernel
+    def _adapt(self, row: int) -> None:
+        pass
+
+
+def measure(core: Scorer, loss: Any, row: int, label: float) -> None:
+    """Fill in a round's losses and slopes. It runs compiled, or as Python for a river loss."""
+    forecasts, predictions = core.served.forecasts[row], core.served.predictions[row]
+    present, losses, slopes = core.served.present[row], core.losses, core.slopes
+    scale, served_loss = loss.scale(len(forecasts)), 0.0
+    for c in range(len(forecasts)):
+        target = (1.0 if c == label else 0.0) if core.classifies else label
+        served_loss += scale * loss.value(predictions[0, c], target)
+        for i in range(losses.size):
+            so_far = losses[i] if c else 0.0
+            losses[i] = (
+                so_far + scale * loss.value(forecasts[c, i], target) if present[i] else math.nan
+            )
+        for view in range(len(slopes)):
+            slopes[view, c] = scale * loss.slope(predictions[view, c], target)
+    core.served_loss = math.nan if math.isnan(predictions[0, 0]) else served_loss
+
+
+measure_round = kernel(measure)

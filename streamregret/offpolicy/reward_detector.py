@@ -1,0 +1,161 @@
+"""The alert under bandit feedback, where only the shown item's reward is seen."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamregret.compiled import PerSlot, Vector, kernel
+from streamregret.offpolicy.audit import CEILING, STAKE, Audit
+from streamregret.offpolicy.impression import Impression
+from streamregret.regret.report import wording
+from streamregret.regret.report.verdict import Verdict
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.verdict.detector import LARGE_LIFT, Detector, Namer
+from streamregret.regret.verdict.evidence import Evidence
+
+HEAD_START = 0.02
+PATIENCE = 18.0
+"""Clicks are noisier than blocks of losses, so their alarms wait longer before they clear."""
+FEW_REWARDS = 100
+MOST_UNSUPPORTED = 0.05
+
+
+class RewardDetector(Detector):
+    """Bets on r (w - 1) less the margin, in each round with a reward r and importance weight w.
+
+    The logging policy's own draw makes each round a fair bet whatever came before, so there is no
+    need for blocks. The unit is the variance of w, which makes a bet of b best for a lift of b.
+    """
+
+    impression: Impression
+    audit: Audit
+    audits: bool
+    memory: int
+
+    lowest: float
+    highest: float
+    longest: int
+    rewarded: int
+    size: float
+    energy: float
+
+    shown: PerSlot[Vector]
+    matched: PerSlot[Vector]
+    variance: PerSlot[Vector]
+
+    def __init__(self, alert: Alert) -> None:
+        super().__init__(alert)
+        self.memory = alert.memory
+        self.evidence, self.audit = Evidence(alert, CEILING, PATIENCE, HEAD_START), Audit(alert)
+        self.impression = Impression()
+        self.shown, self.matched, self.variance = np.zeros((3, 1))
+
+    @kernel
+    def push(self, served: float, losses: Vector, time: float) -> None:
+        impression, variance, candidates = self.impression, self.variance, 0
+        for i in range(losses.size):
+            candidates += losses[i] == losses[i]
+        self.longest = max(self.longest, impression.items)
+        self.rewarded += impression.reward != 0
+        self.size += abs(impression.reward)
+        self.energy += (impression.reward - self.lowest * impression.items) ** 2
+
+        self.evidence.tick(time)
+        if self.audits:
+            self.audit.push(impression, variance, candidates, time)
+        if self.audits and self.audit.high.evidence.firing():
+            self.evidence.open(candidates)
+            for i in range(losses.size):
+                self.evidence.clear(i)
+        elif impression.reward != 0 or self.lowest < 0:
+            self._bet(candidates)
+
+        for i in range(losses.size):
+            if losses[i] == losses[i]:
+                self.shown[i] += impression.items
+                self.matched[i] += impression.weight[i] > 0
+                change = impression.spread[i] - variance[i] * impression.items
+                variance[i] += change / max(min(self.shown[i], self.memory), impression.items)
+
+    @kernel
+    def _bet(self, candidates: int) -> None:
+        impression, size = self.impression, abs(self.impression.reward)
+        self.evidence.open(candidates)
+        least_unit = (1 + self.margin) * self.longest * (self.highest - self.lowest) / STAKE
+        for i in range(impression.weight.size):
+            # The weights have a mean of 1, so measuring rewards from the lowest changes no mean.
+            shift = self.lowest * (impression.weight[i] - impression.items)
+            regret = impression.weighted[i] - impression.reward - shift
+            if regret == regret:
+                unit = max(self.variance[i] * self.energy / self.size, least_unit)
+                self.evidence.bet(i, (regret - self.margin * size) / unit, regret, size)
+            else:
+                self.evidence.skip(i)
+
+    def verdict(self, name: Namer) -> Verdict:
+        verdict, audit = super().verdict(name), self.audit
+        if failures := audit.high.failures():
+            slot, mean = next(iter(failures.items()))
+            reason = (
+                f"the propensity audit failed. The importance weights of "
+                f"{wording.name(name(slot))} average {mean:.3g}, not 1, so the logged "
+                "propensities are too low or its probabilities too high"
+            )
+            return Verdict(episodes=verdict.episodes, audit="failed", reason=reason)
+
+        verdict = replace(verdict, audit="passed" if self.audits else None)
+        refusals = self.refusals()
+        if self.audits and refusals:
+            slot, refusal = next(iter(refusals.items()))
+            verdict = replace(verdict, reason=f"{wording.name(name(slot))} has {refusal}")
+            if len(refusals) == np.count_nonzero(self.shown):
+                failed = audit.low.failures() or self._unsupported().any()
+                audited = "failed" if failed else verdict.audit
+                return Verdict(episodes=verdict.episodes, audit=audited, reason=verdict.reason)
+        if verdict.state == "not_enough_data" and self.evidence.rounds:
+            return replace(verdict, reason=self._shortage())
+        return verdict
+
+    def _shortage(self) -> str:
+        if self.rewarded >= FEW_REWARDS:
+            rewards = f"{self.rewarded:,} rewards"
+            return f"the challengers' choices are shown too seldom for {rewards} to tell"
+        few = f"only {self.rewarded:,}" if self.rewarded else "none"
+        return (
+            f"{few} of {wording.plural(self.evidence.rounds, 'round')} had a click or other reward"
+        )
+
+    def refusals(self) -> dict[int, str]:
+        """Why the log cannot speak for a challenger, by slot, where it cannot."""
+        refusals = {}
+        for slot, mean in self.audit.low.failures().items():
+            refusals[slot] = (
+                f"no full support: its importance weights average {mean:.3g}, not 1, so it "
+                "chooses items that are never shown, or the logged propensities are too high"
+            )
+        for slot in np.flatnonzero((self.shown > 0) & (self.matched == 0)).tolist():
+            refusals[slot] = "no support: nothing that it would show has been shown"
+        for slot in np.flatnonzero(self._unsupported()).tolist():
+            refusals[slot] = "no support: it differs where the shown item had a propensity of 1"
+        return refusals
+
+    def _unsupported(self) -> NDArray[np.bool_]:
+        return self.audit.unsupported > MOST_UNSUPPORTED * self.shown
+
+    @kernel
+    def _survey(self, lifts: Vector) -> tuple[int, int]:
+        most, seen, enough = max(self.shown), 0, 0
+        for i in range(lifts.size):
+            if self.shown[i] > 0 and self.matched[i] > 0:
+                rewards = self.size**2 / self.energy * self.shown[i] / most if self.energy else 0.0
+                needed = self.evidence.log_threshold() / rewards if rewards else 0.0
+                lift = math.sqrt(2 * needed * self.variance[i]) + needed if rewards else math.inf
+                lifts[seen] = lift
+                seen += 1
+                enough += lift <= LARGE_LIFT and self.rewarded >= FEW_REWARDS
+        return seen, enough
+
+    def _floor(self, slot: int) -> float:
+        return self.longest * (self.highest - self.lowest)

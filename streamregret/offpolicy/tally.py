@@ -1,0 +1,109 @@
+"""The sums behind the estimates of each challenger's reward."""
+
+import math
+
+import numpy as np
+
+from streamregret.compiled import Compiled, Matrix, PerSlot, Vector, grown, kernel
+from streamregret.offpolicy.impression import Impression
+from streamregret.regret.verdict.confidence import least_mean
+from streamregret.regret.windows.rolling import BUCKETS, Window
+
+LOG_ODDS = math.log(2 / 0.05)
+"""For each end of a 95% confidence sequence."""
+
+
+class Tally(Compiled):
+    """One window's sums, with a row for each of its rounds or buckets."""
+
+    SUMS = ("items", "served", "weight", "weighted", "robust")
+
+    length: float
+    timed: bool
+    rows: int
+    opened: int
+    parts: Vector
+    items: PerSlot[Matrix]
+    served: PerSlot[Matrix]
+    weight: PerSlot[Matrix]
+    weighted: PerSlot[Matrix]
+    robust: PerSlot[Matrix]
+
+    def __init__(self, window: Window) -> None:
+        self.length, self.timed = window.length, window.timed
+        self.rows = int(window.length) if window.exact else BUCKETS
+        self.parts = np.full(1, -math.inf)
+        self.items, self.served, self.weight, self.weighted, self.robust = np.zeros((5, 1, 1))
+
+    def make_room(self) -> None:
+        if self.opened == self.parts.size < self.rows:
+            rows = min(4 * self.opened, self.rows)
+            self.parts = grown(self.parts, rows, -math.inf)
+            self.lengthen(rows, self.SUMS)
+
+    def totals(self) -> list[list[float]]:
+        """Each of `SUMS` over the window, by slot."""
+        inside = (self.parts > self.parts.max() - self.rows).astype(float)
+        return [np.einsum("r,rs->s", inside, getattr(self, name)).tolist() for name in self.SUMS]
+
+    @kernel
+    def add(self, impression: Impression, round: int, time: float) -> bool:
+        part = np.floor((time if self.timed else round - 1) * self.rows / self.length)
+        row = max(self.opened - 1, 0) % self.rows
+        if part > self.parts[row]:
+            row = self.opened % self.rows
+            self.opened += 1
+            for i in range(impression.weight.size):
+                self.items[row, i] = self.served[row, i] = self.weight[row, i] = 0.0
+                self.weighted[row, i] = self.robust[row, i] = 0.0
+        self.parts[row] = part
+        for i in range(impression.weight.size):
+            if impression.weight[i] >= 0:
+                self.items[row, i] += impression.items
+                self.served[row, i] += impression.reward
+                self.weight[row, i] += impression.weight[i]
+                self.weighted[row, i] += impression.weighted[i]
+                self.robust[row, i] += impression.robust[i]
+        return self.opened == self.parts.size < self.rows
+
+
+class Moments(Compiled):
+    """Lifetime sums of each round's lift d = r (w - 1) and surplus a = w - 1, and their products.
+
+    The surplus has a mean of 0, so for rewards from `low` to `high`, both d - low a and
+    high a - d are bounded below, and their means are the lift and its negative.
+    """
+
+    lift: PerSlot[Vector]
+    surplus: PerSlot[Vector]
+    lift_squared: PerSlot[Vector]
+    surplus_squared: PerSlot[Vector]
+    product: PerSlot[Vector]
+    spread: PerSlot[Vector]
+
+    def __init__(self) -> None:
+        self.lift, self.surplus, self.spread = np.zeros((3, 1))
+        self.lift_squared, self.surplus_squared, self.product = np.zeros((3, 1))
+
+    @kernel
+    def add(self, impression: Impression) -> None:
+        for i in range(impression.weight.size):
+            if impression.weight[i] >= 0:
+                d = impression.weighted[i] - impression.reward
+                a = impression.weight[i] - impression.items
+                self.lift[i] += d
+                self.surplus[i] += a
+                self.lift_squared[i] += d * d
+                self.surplus_squared[i] += a * a
+                self.product[i] += d * a
+                self.spread[i] += impression.spread[i]
+
+    def bounds(self, low: float, high: float, longest: int) -> tuple[Vector, Vector]:
+        """A 95% confidence sequence for the total expected lift, by slot."""
+
+        def least(sign: int, end: float) -> Vector:
+            total = sign * (self.lift - end * self.surplus)
+            squares = self.lift_squared - 2 * end * self.product + end**2 * self.surplus_squared
+            return least_mean(total, np.maximum(squares, 0), longest * (high - low), LOG_ODDS)
+
+        return least(1, low), -least(-1, high)

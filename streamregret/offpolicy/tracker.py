@@ -1,0 +1,216 @@
+"""Regret against other policies, from the log of the one that ran."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from streamregret.offpolicy import impression
+from streamregret.offpolicy.accumulator import LogAccumulator, LogFeed
+from streamregret.offpolicy.impression import Shown, checked_reward, shown
+from streamregret.offpolicy.log_columns import batch
+from streamregret.regret.report import Report
+from streamregret.regret.slots import MAX_CANDIDATES, number
+from streamregret.regret.state import Tracked, TrackerState
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
+
+REMEMBERED_IDS = 100_000
+
+
+class OffPolicyTracker(Tracked[LogFeed]):
+    """What challenger policies would have earned, when only the shown item's reward is seen.
+
+    The report has the usual windows, comparators and alert, with a loss that is minus the reward,
+    so regret is in lost clicks. Each window also has `estimates` of every challenger's reward per
+    shown item. The propensities are audited as they come, and a failed audit holds back the alert.
+
+    Parameters
+    ----------
+    windows, switches, max_candidates, alert
+        As for `RegretTracker`.
+    doubly_robust
+        Whether the comparators use the doubly robust estimate, in place of inverse propensity.
+    audit
+        Turn it off only where the propensities are exact by construction.
+
+    Examples
+    --------
+    A ranker shows one of two items at random, and only "new" is ever clicked.
+
+    >>> tracker = OffPolicyTracker()
+    >>> for item in ["old", "new"] * 500:
+    ...     tracker.update(item == "new", 0.5, item=item, choices={"fresh": "new"})
+    >>> report = tracker.report()
+    >>> estimate = report.windows["all"].estimates["fresh"]
+    >>> estimate.served, estimate.ips, report.alert.state
+    (0.5, 1.0, 'losing')
+    """
+
+    def __init__(
+        self,
+        windows: Lengths = (1000,),
+        switches: int = 5,
+        max_candidates: int = MAX_CANDIDATES,
+        alert: Alert | None = None,
+        doubly_robust: bool = False,
+        audit: bool = True,
+    ) -> None:
+        accumulator = LogAccumulator(windows, switches, alert)
+        accumulator.detector.audits = audit
+        self._state = TrackerState(LogFeed(accumulator, doubly_robust), max_candidates)
+        self._ids: OrderedDict[Hashable, None] = OrderedDict()
+        self._duplicates = 0
+        self._restore()
+
+    def update(
+        self,
+        reward: float,
+        propensity: float,
+        probabilities: Mapping[Any, Any] | None = None,
+        *,
+        item: Hashable = None,
+        choices: Mapping[Any, Any] | None = None,
+        position: int | None = None,
+        expected: Mapping[Any, float] | None = None,
+        id: Hashable = None,
+        time: Any = None,
+    ) -> None:
+        """Record one shown item with its final reward.
+
+        Parameters
+        ----------
+        reward
+            1 for a click and 0 for none, or any number.
+        propensity
+            The probability with which the item was shown, in its position if it has one.
+        probabilities
+            For each challenger by name, its probability of showing that item there.
+        item, choices, position
+            In place of `probabilities`, or beside it: the shown item, and for each challenger the
+            item it would show, `{item: probability}`, or a ranking that is read at `position`,
+            which counts from 1.
+        expected
+            A reward model's guess for each item, made without this reward, for the doubly robust
+            estimates of `choices`. Without it, a challenger's own estimate so far is the guess.
+        id
+            A round whose id is among the last 100,000 is counted as a duplicate, and left out.
+        """
+        ready = None if choices else probabilities
+        if not (ready and self._try(reward, propensity, ready, id, time)):
+            record = shown(propensity, probabilities, item, choices, position, expected)
+            self.record([reward], [record], id, time)
+
+    def _try(
+        self, reward: float, propensity: float, chances: Mapping[Any, Any], id: Hashable, time: Any
+    ) -> bool:
+        """The quick way, for a new and sound round of one item whose challengers are known."""
+        state = self._state
+        seconds = state.time(time)
+        with state.lock:
+            if id in self._ids or not state.try_stage(chances):
+                return False
+            taken, full = state.core.push_if_fit(number(reward), number(propensity), seconds)
+            if full:
+                state.core.accumulator.make_room()
+            if taken and id is not None:
+                self._remember(id)
+        return taken
+
+    def update_list(
+        self,
+        rewards: Sequence[float],
+        propensities: Sequence[float],
+        probabilities: Mapping[Any, Sequence[float]] | None = None,
+        *,
+        items: Sequence[Hashable] | None = None,
+        choices: Mapping[Any, Sequence[Hashable]] | None = None,
+        expected: Mapping[Any, float] | None = None,
+        id: Hashable = None,
+        time: Any = None,
+    ) -> None:
+        """Record a shown list as one round. Each sequence has one entry for each position.
+
+        An item's reward is taken to depend on the item and its position, not on its neighbours.
+        """
+        if propensities is None:
+            raise ValueError(impression.NO_PROPENSITY)
+        chances = probabilities or {}
+        items = [None] * len(rewards) if items is None else items
+        if {*map(len, [propensities, items, *chances.values()])} != {len(rewards)} - {0}:
+            raise ValueError("a list needs one reward, propensity and probability for each item")
+        records = [
+            shown(propensity, {n: p[k] for n, p in chances.items()}, item, choices, k + 1, expected)
+            for k, (propensity, item) in enumerate(zip(propensities, items, strict=True))
+        ]
+        self.record(rewards, records, id, time)
+
+    def record(
+        self, rewards: Sequence[Any], records: Sequence[Shown], id: Hashable, time: Any
+    ) -> None:
+        """Record a round whose items were checked by `shown` before their rewards were known."""
+        if len(records) == 1:
+            propensity, chances, _, modelled = records[0]
+            if not modelled and self._try(rewards[0], propensity, chances, id, time):
+                return
+        state, core = self._state, self._state.core
+        earned, seconds = [*map(checked_reward, rewards)], state.time(time)
+        with state.lock:
+            if id in self._ids:
+                self._duplicates += 1
+                return
+            if len(records) > 1:  # Nobody may be evicted, or refused, in the middle of a round.
+                state.admit({name: None for record in records for name in record.probabilities})
+            for reward, record in zip(earned, records, strict=True):
+                if not state.try_stage(record.probabilities):
+                    state.stage(record.probabilities)
+                for name, guess in record.modelled.items():
+                    core.modelled[state.index[name]] = guess
+                core.add_item(reward, record.propensity, record.expected)
+                if record.modelled:
+                    core.modelled.fill(math.nan)
+            if core.end_round(seconds):
+                core.accumulator.make_room()
+            if id is not None:
+                self._remember(id)
+
+    def _remember(self, id: Hashable) -> None:
+        self._ids[id] = None
+        if len(self._ids) > REMEMBERED_IDS:
+            self._ids.popitem(last=False)
+
+    def update_many(
+        self,
+        rewards: Any,
+        propensities: Any,
+        probabilities: Any = None,
+        *,
+        items: Any = None,
+        choices: Any = None,
+        time: Any = None,
+    ) -> None:
+        """Record one round for each row.
+
+        `probabilities` and `choices` are frames, or mappings from challengers' names to columns.
+        A choice is a single item.
+        """
+        earned, logged, names, chances = batch(rewards, propensities, probabilities, items, choices)
+        state, seconds = self._state, self._state.times(time, earned.size)
+        with state.lock:
+            slots = state.admit(names)
+            state.run(earned.size, state.core.push_many, earned, logged, chances, slots, seconds)
+
+    def report(self, detail: bool = True) -> Report:
+        """A snapshot, safe to take from another thread. See `RegretTracker.report`."""
+        state = self._state
+        with state.lock:
+            report, accumulator = state.report(detail), state.core.accumulator
+            windows = {
+                name: replace(window, estimates={state.name(i): e for i, e in estimates.items()})
+                for (name, window), estimates in zip(
+                    report.windows.items(), accumulator.estimates(), strict=True
+                )
+            }
+            counts = {"rewarded": accumulator.detector.rewarded, "duplicate": self._duplicates}
+        return replace(report, windows=windows, counts=report.counts | counts)

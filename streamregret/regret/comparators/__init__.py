@@ -1,0 +1,1 @@
+"""What the served loss is compared with: the best candidate, interval, sequence or path."""

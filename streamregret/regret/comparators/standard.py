@@ -1,0 +1,68 @@
+"""All four comparators over one stretch of rounds."""
+
+import functools
+import threading
+
+import numpy as np
+
+from streamregret.compiled import Compiled, Vector, kernel
+from streamregret.regret.comparators.round import NOBODY, Round
+from streamregret.regret.comparators.summaries import Summaries
+from streamregret.regret.comparators.switching import SwitchingComparator
+
+
+class Comparators(Compiled):
+    """Fed as rounds arrive for the lifetime, and from a window's memory when it is read.
+
+    Reading afresh means that nothing is ever subtracted, so a huge loss leaves no residue once it
+    has left the window. After each step that returns True, call `make_room`.
+    """
+
+    round: Round
+    summary: Summaries
+    switching: SwitchingComparator
+
+    def __init__(self, switches: int) -> None:
+        self.round = Round()
+        self.summary = Summaries()
+        self.switching = SwitchingComparator(switches)
+        self.restart(0, True)
+
+    def make_room(self) -> None:
+        self.switching.make_room()
+
+    @kernel
+    def restart(self, rounds_before: int, traced: bool) -> None:
+        """Forget all. Unless `traced`, the switching comparator will keep no paths."""
+        self.round.number, self.round.minimiser = rounds_before, NOBODY
+        self.summary.clear(0)
+        self.switching.clear(traced)
+
+    @kernel
+    def add_round(self, served: float, losses: Vector, time: float) -> bool:
+        round = self.round
+        round.take(served, losses, time)
+        self.summary.add(0, round)
+        self.switching.add(round.regrets, round.present, round.number, time, time)
+        return self.switching.full()
+
+    @kernel
+    def add_bucket(self, buckets: Summaries, row: int) -> bool:
+        self.summary.merge(0, buckets, row)
+        since, until = buckets.first_time[row], buckets.last_time[row]
+        self.switching.add(
+            buckets.total[row], buckets.present[row], buckets.first[row], since, until
+        )
+        return self.switching.full()
+
+
+def scratch(switches: int, width: int) -> Comparators:
+    """Comparators to replay rounds into. Streams share them, and threads do not."""
+    return _scratch(switches, width, threading.get_ident())
+
+
+@functools.lru_cache(maxsize=16)
+def _scratch(switches: int, width: int, thread: int) -> Comparators:
+    comparators = Comparators(switches)
+    comparators.reindex(np.zeros(width, np.int64))
+    return comparators

@@ -1,0 +1,38 @@
+"""The report, its parts and its text."""
+
+from dataclasses import is_dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from streamregret.regret.report import text
+from streamregret.regret.report.parts import KINDS, Findings, Standing, Stretch, WindowReport
+
+__all__ = ["KINDS", "Report", "Standing", "Stretch", "WindowReport"]
+
+
+class Report(Findings):
+    """A snapshot of a tracker or a learner. Print it, or take `to_dict()`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain values that `json` can write."""
+        return {name: _plain(value) for name, value in vars(self).items() if name != "timelines"}
+
+    def __str__(self) -> str:
+        return text.describe(self)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return str(resolve_name("streamregret.export.page:fragment")(self))
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, float | int | str):
+        return value
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if is_dataclass(value) or isinstance(value, dict):
+        items = value if isinstance(value, dict) else vars(value)
+        return {str(key): _plain(item) for key, item in items.items()}
+    return str(value)

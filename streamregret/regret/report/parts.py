@@ -1,0 +1,223 @@
+"""The parts of a report: against whom, when, and by how much.
+
+Rounds count from 1, and intervals include both ends. Times are seconds since 1970. A positive
+regret means that the comparator did better than what was served.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamregret.regret.report.verdict import Verdict
+
+KINDS = ("static", "interval", "switching", "dynamic")
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The regret against one candidate over consecutive rounds."""
+
+    regret: float = 0.0
+    candidate: Hashable = None
+    start: int | None = None
+    end: int | None = None
+    start_time: float | None = None
+    end_time: float | None = None
+
+
+@dataclass(frozen=True)
+class Static:
+    """Against the best single candidate."""
+
+    regret: float = 0.0
+    candidate: Hashable = None
+
+
+@dataclass(frozen=True)
+class Interval(Stretch):
+    """Against the best candidate on the stretch where that regret is greatest."""
+
+    by_length: dict[int, Stretch] = field(default_factory=dict)
+    """The worst stretch of exactly 1, 2, 4, ... rounds, while the rounds themselves are held."""
+    noise: float | None = None
+    """What this regret stays under, 19 times in 20, when no candidate is really better."""
+
+
+@dataclass(frozen=True)
+class Switching:
+    """Against the best sequence of candidates with a limited number of switches."""
+
+    regret: float = 0.0
+    by_switches: list[float] = field(default_factory=list)
+    """The regret with at most 0, 1, 2, ... switches."""
+    segments: list[Stretch] = field(default_factory=list)
+    noise: float | None = None
+
+
+@dataclass(frozen=True)
+class Dynamic:
+    """Against the best candidate of each round."""
+
+    regret: float = 0.0
+    variation: float = 0.0
+    """V_T: the sum over rounds of the greatest change in any candidate's loss."""
+    switches: int = 0
+    """How often the best candidate changed."""
+    noise: float | None = None
+
+
+@dataclass(frozen=True)
+class Budgeted:
+    """Against the best path of mixtures whose length A_T is at most the budget."""
+
+    regret: float
+    budget: float
+    gap: float = 0.0
+    """How far above `regret` the exact figure could be."""
+
+
+@dataclass(frozen=True)
+class Path:
+    """Against the path of mixtures that was given, over the rounds since it began."""
+
+    regret: float
+    length: float
+    """A_T: the sum of the increases in its weights, starting from none."""
+    rounds: int
+
+
+@dataclass(frozen=True)
+class Internal:
+    """Against having always moved one candidate's weight to another."""
+
+    regret: float
+    source: Hashable
+    target: Hashable
+
+
+@dataclass(frozen=True)
+class Swap:
+    """Against having always moved each candidate's weight to the best place for it."""
+
+    regret: float
+    moves: dict[Hashable, Hashable]
+
+
+@dataclass(frozen=True)
+class Solved:
+    """Against the best of a continuum of models."""
+
+    regret: float
+    gap: float = 0.0
+    """How far above `regret` the exact figure could be."""
+    weights: dict[Hashable, float] = field(default_factory=dict)
+    segments: list[Stretch] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The regret against one candidate over just the rounds in which it was present."""
+
+    regret: float
+    rounds: int
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Mean rewards for each shown item, over the rounds in which the challenger was present."""
+
+    rounds: int
+    """Shown items. A list counts once for each of its positions."""
+    served: float
+    ips: float | None = None
+    """The mean of w r, for reward r and importance weight w."""
+    self_normalised: float | None = None
+    """The sum of w r over the sum of w."""
+    doubly_robust: float | None = None
+    lower: float | None = None
+    """With `upper`, a 95% confidence sequence for its lead over `served`. Lifetime only."""
+    upper: float | None = None
+    effective_rounds: float | None = None
+    """How many rounds of the challenger's own the log is worth. Lifetime only."""
+    refusal: str | None = None
+    """Why there are no estimates, if there are none."""
+
+
+@dataclass(frozen=True)
+class WindowReport:
+    rounds: int = 0
+    loss: float = 0.0
+    """The sum of the served losses."""
+    exact: bool = True
+    """False if the window moves by buckets, or if an evicted candidate could have mattered."""
+    static: Static = Static()
+    interval: Interval = Interval()
+    switching: Switching = Switching()
+    dynamic: Dynamic = Dynamic()
+    candidates: dict[Hashable, Candidate] = field(default_factory=dict)
+    estimates: dict[Hashable, Estimate] = field(default_factory=dict)
+    """Under bandit feedback, what each challenger would have earned."""
+    budgeted: Budgeted | None = None
+    path: Path | None = None
+    internal: Internal | None = None
+    swap: Swap | None = None
+    convex: Solved | None = None
+    """Against the best fixed mixture of the candidates."""
+    linear: Solved | None = None
+    piecewise: Solved | None = None
+    """Against the best sequence of linear models with a limited number of switches."""
+    point: Solved | None = None
+    """Against the best fixed point in a convex method's domain, along each round's tangent."""
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Values by name, as they stood after each of some rounds."""
+
+    rounds: NDArray[np.int64]
+    times: NDArray[np.float64]
+    values: dict[Hashable, NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A window's past, thinned for drawing."""
+
+    regrets: Curves
+    """By kind: what the window read at earlier rounds, and last what it reads now."""
+    candidates: Curves
+    """Each one's regret since the window began, over the rounds in which it was present."""
+    weights: Curves
+    """Each one's mean share of what was served since the round before. Empty if none is known."""
+
+
+class Standing(NamedTuple):
+    """Enough of a report to rank streams by, at a small part of its cost."""
+
+    rounds: int
+    static: Static
+    """The lifetime's."""
+    alert: Verdict
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a report holds."""
+
+    rounds: int
+    time: float | None
+    """The latest event time."""
+    windows: dict[str, WindowReport]
+    """The lifetime under "all", then each rolling window."""
+    weights: dict[Hashable, float] = field(default_factory=dict)
+    """The weights that the latest round's candidates would get now."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """What happened beside the rounds, such as labels that matched no prediction."""
+    alert: Verdict = field(default_factory=Verdict)
+    bounds: dict[str, float] = field(default_factory=dict)
+    """The most that each kind of lifetime regret is proved to be, while the assumptions hold."""
+    timelines: dict[str, Timeline] = field(default_factory=dict, compare=False)
+    """By window, for the figures. `to_dict` leaves them out, as does `detail=False`."""

@@ -1,0 +1,1 @@
+"""The alert: sequential tests of whether a challenger is beating what is served."""

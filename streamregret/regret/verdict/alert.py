@@ -1,0 +1,74 @@
+"""The alert's settings."""
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+from streamregret.regret import times
+from streamregret.state import Stateful
+
+
+@dataclass(frozen=True)
+class Alert(Stateful):
+    """When to say that what is served is losing. Pass it as `alert=` to a tracker or a learner.
+
+    Parameters
+    ----------
+    margin
+        How much better a challenger must be, as a fraction of the served loss or reward.
+    budget
+        The least mean wait between false alarms, for all challengers together: a number of
+        rounds, or a span of event time such as "90d".
+    hold
+        The least event time for which an alarm stays up, when rounds have times.
+    block
+        How many rounds of losses are summed before each bet. Errors may be correlated within a
+        block, so it should be a few times as long as they persist. Logged rewards need no blocks.
+    memory
+        A challenger's rare huge losses count against it for one to two times this many rounds.
+
+    Examples
+    --------
+    >>> from streamregret import RegretTracker
+    >>> tracker = RegretTracker(alert=Alert(margin=0.1, budget=100_000))
+    >>> for t in range(2000):
+    ...     tracker.update(1.0 if t < 1280 else 2.0, {"challenger": 1.0})
+    >>> verdict = tracker.report().alert
+    >>> verdict.state, verdict.candidate, verdict.since
+    ('losing', 'challenger', 1281)
+    """
+
+    margin: float = 0.05
+    budget: int | str = 1_000_000
+    hold: float | str = "5m"
+    block: int = 32
+    memory: int = 50_000
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.margin, numbers.Real) or not 0 <= self.margin < 1:
+            raise ValueError(f"the margin is a fraction from 0 to below 1, not {self.margin!r}")
+        for name in ("block", "memory"):
+            if not isinstance(value := getattr(self, name), numbers.Integral) or value < 1:
+                raise ValueError(f"the alert's {name} is a number of rounds, not {value!r}")
+        if not 0 < self.allowance < math.inf:
+            raise ValueError(f"the budget must be positive and finite, not {self.budget!r}")
+        if not self.hold_seconds >= 0:
+            raise ValueError(f"the hold is a span of time, not {self.hold!r}")
+
+    @property
+    def timed(self) -> bool:
+        """Whether the budget is in time, so that every round needs one."""
+        return isinstance(self.budget, str) and not self.budget.isdecimal()
+
+    @property
+    def allowance(self) -> float:
+        """The budget in rounds or seconds."""
+        return times.span(str(self.budget)) if self.timed else float(self.budget)
+
+    @property
+    def hold_seconds(self) -> float:
+        return times.span(self.hold) if isinstance(self.hold, str) else float(self.hold)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)

@@ -1,0 +1,81 @@
+"""What the alerts on losses and on logged rewards share: from evidence to a verdict."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from streamregret.compiled import Compiled, Vector, kernel
+from streamregret.regret.report.verdict import Verdict
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.verdict.confidence import least_mean
+from streamregret.regret.verdict.evidence import Evidence
+
+Namer = Callable[[int], Hashable]
+
+# Until a lift of this size would have shown, silence means nothing.
+LARGE_LIFT = 0.5
+
+
+class Detector(Compiled):
+    """Turns rounds into outcomes for its `Evidence` to bet on."""
+
+    margin: float
+    evidence: Evidence
+
+    def __init__(self, alert: Alert) -> None:
+        self.margin = alert.margin
+
+    @kernel
+    def push(self, served: float, losses: Vector, time: float) -> None:
+        raise NotImplementedError
+
+    def verdict(self, name: Namer) -> Verdict:
+        evidence = self.evidence
+        lifts = np.empty(evidence.fired_by.size)
+        seen, enough = self._survey(lifts)
+        lift = sorted(lifts[:seen].tolist())[(seen - 1) // 2] if seen else math.inf
+        verdict = Verdict(
+            state="ok" if 2 * enough >= max(seen, 1) else "not_enough_data",
+            detectable=self.margin + lift if lift < math.inf else None,
+            evidence=evidence.strongest(),
+            episodes=evidence.episodes,
+        )
+        if not evidence.firing():
+            return verdict
+        winners = np.flatnonzero(evidence.fired_by >= 0)
+        slot = int(winners[evidence.regret[evidence.fired_by[winners], winners].argmax()])
+        return self._losing(replace(verdict, candidate=name(slot)), slot)
+
+    def _losing(self, verdict: Verdict, slot: int) -> Verdict:
+        evidence = self.evidence
+        at = evidence.fired_by[slot], slot
+        regret, size, time = (
+            float(a[at]) for a in (evidence.regret, evidence.size, evidence.since_time)
+        )
+        floor = self._floor(slot) + max(regret, 0) / int(evidence.outcomes[at])
+        odds = evidence.log_threshold()
+        bound = least_mean(regret, evidence.squares[at], floor, odds) if floor else 0
+        return replace(
+            verdict,
+            state="losing",
+            since=int(evidence.since[at]),
+            since_time=None if math.isnan(time) else time,
+            regret=regret,
+            # The alarm has itself ruled out a regret within the margin.
+            lower_bound=min(max(self.margin * size, float(bound)), regret),
+            lift=regret / size if size else None,
+            evidence=1.0,
+        )
+
+    def _survey(self, lifts: Vector) -> tuple[int, int]:
+        """List the lift that would have shown for each challenger seen, from the start of `lifts`.
+
+        Return how many those are, and for how many of them it is small enough.
+        """
+        raise NotImplementedError
+
+    def _floor(self, slot: int) -> float:
+        """The most by which the challenger can trail in one outcome."""
+        raise NotImplementedError

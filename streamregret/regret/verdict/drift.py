@@ -1,0 +1,69 @@
+"""The alert as a river drift detector."""
+
+import math
+
+import numpy as np
+from river import base
+
+from streamregret.compiled import Compiled, Vector, kernel
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.verdict.loss_detector import LossDetector
+from streamregret.state import Stateful
+
+
+class PairedLosses(Compiled):
+    """A loss against one challenger's, which is by default the mean of the earlier losses."""
+
+    detector: LossDetector
+    losses: Vector
+    count: int
+    mean: float
+
+    def __init__(self, alert: Alert) -> None:
+        self.detector, self.losses = LossDetector(alert), np.zeros(1)
+
+    @kernel
+    def push(self, loss: float, challenger: float, paired: bool) -> bool:
+        if abs(loss) < math.inf:
+            self.losses[0] = challenger if paired else self.mean if self.count else loss
+            self.count += 1
+            self.mean += (loss - self.mean) / self.count
+            self.detector.push(loss, self.losses, math.nan)
+        return self.detector.evidence.firing()
+
+
+class RegretAlarm(Stateful, base.DriftDetector):
+    """Detects that a loss has risen above a challenger's, or else above its own past mean.
+
+    It starts afresh after each detection, as river's detectors do. A fall is not a drift, and a
+    loss that is not finite is passed over. Prefer a challenger where there is one: what hurts
+    both models alike, such as a daily cycle, then raises no alarm.
+
+    Parameters
+    ----------
+    margin, budget, block
+        As for `Alert`. The budget is in updates.
+
+    Examples
+    --------
+    >>> alarm = RegretAlarm()
+    >>> for t in range(5000):
+    ...     alarm.update(t % 10 < (1 if t < 3000 else 4))
+    ...     if alarm.drift_detected:
+    ...         print(t)
+    3551
+    """
+
+    def __init__(self, margin: float = 0.05, budget: int = 1_000_000, block: int = 32) -> None:
+        base.DriftDetector.__init__(self)
+        self.margin, self.budget, self.block = margin, budget, block
+        self._alert = Alert(margin, budget, block=block)
+        if self._alert.timed:
+            raise ValueError(f"a drift detector's budget is a number of updates, not {budget!r}")
+        self._pair = PairedLosses(self._alert)
+
+    def update(self, x: float, challenger: float | None = None) -> None:
+        """Take a model's loss or error, and perhaps a challenger's on the same example."""
+        if self._drift_detected:
+            self._pair = PairedLosses(self._alert)
+        self._drift_detected = self._pair.push(x, challenger or 0.0, challenger is not None)

@@ -1,0 +1,1 @@
+"""What rolling windows remember, and the thinned history that the figures draw."""

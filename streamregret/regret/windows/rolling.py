@@ -1,0 +1,159 @@
+"""Rolling windows: how they are named, and the two ways in which they remember."""
+
+import datetime as dt
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from streamregret.compiled import Compiled, IntVector, Matrix, PerSlot, Vector, grown, kernel
+from streamregret.compiled.lanes import fours
+from streamregret.regret import times
+from streamregret.regret.comparators.round import Round
+from streamregret.regret.comparators.standard import Comparators
+from streamregret.regret.comparators.summaries import Summaries
+
+LIFETIME = "all"
+LONGEST_EXACT = 100_000
+BUCKETS = 120
+FIRST_ROWS = 64
+
+Length: TypeAlias = int | str | dt.timedelta
+Lengths: TypeAlias = Iterable[Length] | Length
+
+
+class Window(NamedTuple):
+    name: str
+    length: float
+    timed: bool
+
+    @property
+    def exact(self) -> bool:
+        return not self.timed and self.length <= LONGEST_EXACT
+
+
+def parse(windows: Lengths) -> list[Window]:
+    """The distinct rolling windows among numbers of rounds and spans of time.
+
+    >>> parse([1000, "1h"])
+    [Window(name='1000', length=1000, timed=False), Window(name='1h', length=3600.0, timed=True)]
+    """
+    lengths = (
+        [windows] if isinstance(windows, str) or not isinstance(windows, Iterable) else windows
+    )
+    return list(dict.fromkeys(_parse(length) for length in lengths if length != LIFETIME))
+
+
+def _parse(length: Length) -> Window:
+    if re.fullmatch(r"-?\d+", str(length)):
+        window = Window(str(length), int(str(length)), timed=False)
+    elif isinstance(length, str | dt.timedelta):
+        span = times.span(length)
+        window = Window(length if isinstance(length, str) else f"{span:.12g}s", span, timed=True)
+    else:
+        raise ValueError(f"a window is a whole number of rounds or a span of time, not {length!r}")
+    if window.length <= 0:
+        raise ValueError(f"a window must be longer than {length!r}")
+    return window
+
+
+class Ring(Compiled):
+    """The latest rounds themselves, shared by all the exact windows."""
+
+    length: int
+    rounds: int
+    served: Vector
+    times: Vector
+    losses: PerSlot[Matrix]
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+        self.served, self.times = np.zeros((2, min(FIRST_ROWS, length)))
+        self.losses = np.full((self.served.size, 1), math.nan)
+
+    def make_room(self) -> None:
+        if self.rounds == self.served.size < self.length:
+            rows = min(2 * self.rounds, self.length)
+            self.served, self.times = grown(self.served, rows), grown(self.times, rows)
+            self.losses = grown(self.losses, rows, math.nan)
+
+    def rows(self, rounds: int) -> IntVector:
+        """Where the last `rounds` rounds are, oldest first."""
+        return np.arange(self.rounds - rounds, self.rounds) % self.length
+
+    def replay(self, rounds: int, comparators: Comparators, traced: bool) -> None:
+        comparators.restart(self.rounds - rounds, traced)
+        while self._replay(comparators):
+            comparators.make_room()
+
+    @kernel
+    def add(self, served: float, losses: Vector, time: float) -> bool:
+        row = self.rounds % self.length
+        self.served[row], self.times[row] = served, time
+        for i in fours(losses.size):
+            self.losses[row][i] = losses[i]
+        self.rounds += 1
+        return self.rounds == self.served.size < self.length
+
+    @kernel
+    def _replay(self, comparators: Comparators) -> bool:
+        row = comparators.round.number % self.length
+        while comparators.round.number < self.rounds:
+            if comparators.add_round(self.served[row], self.losses[row], self.times[row]):
+                return True
+            row = row + 1 if row + 1 < self.length else 0
+        return False
+
+    @kernel
+    def fill_regrets(self, rows: IntVector, round: Round, regrets: Matrix) -> None:
+        """Write each row's regrets to `regrets`, using `round` as scratch."""
+        for t, row in enumerate(rows):
+            round.take(self.served[row], self.losses[row], self.times[row])
+            for i in range(regrets.shape[1]):
+                regrets[t, i] = round.regrets[i]
+
+
+class Buckets(Compiled):
+    """A long or timed window, as summaries of equal parts. Its edge moves a part at a time."""
+
+    length: float
+    timed: bool
+    opened: int
+    parts: Vector
+    summaries: Summaries
+
+    def __init__(self, window: Window) -> None:
+        self.length, self.timed = window.length, window.timed
+        self.parts = np.full(1, -math.inf)
+        self.summaries = Summaries()
+
+    def make_room(self) -> None:
+        if self.opened == self.parts.size < BUCKETS:
+            rows = min(4 * self.opened, BUCKETS)
+            self.parts = grown(self.parts, rows, -math.inf)
+            self.summaries.lengthen(rows)
+
+    def rows(self) -> list[int]:
+        """Where the parts inside the window are, oldest first."""
+        order = np.arange(max(self.opened - BUCKETS, 0), self.opened) % BUCKETS
+        return [*order[self.parts[order] > self.parts.max() - BUCKETS].tolist()]
+
+    def replay(self, comparators: Comparators, traced: bool) -> None:
+        comparators.restart(0, traced)
+        for row in self.rows():
+            if comparators.add_bucket(self.summaries, row):
+                comparators.make_room()
+
+    @kernel
+    def add(self, round: Round) -> bool:
+        part = np.floor((round.time if self.timed else round.number - 1) * BUCKETS / self.length)
+        row = max(self.opened - 1, 0) % BUCKETS
+        if part > self.parts[row]:
+            row = self.opened % BUCKETS
+            self.opened += 1
+            self.summaries.clear(row)
+        self.parts[row] = part  # It is earlier if the clock has come back from a leap.
+        self.summaries.add(row, round)
+        return self.opened == self.parts.size < BUCKETS

@@ -1,0 +1,1 @@
+"""How a run drives each kind of learner."""

@@ -1,0 +1,118 @@
+"""The join of impressions and clicks, for use inside a program."""
+
+import math
+import threading
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from streamregret.offpolicy.impression import Shown, checked_reward, shown
+from streamregret.offpolicy.tracker import OffPolicyTracker
+from streamregret.regret import times
+from streamregret.regret.report import Report, Standing
+from streamregret.runtime.job import duration
+from streamregret.runtime.ordering.join import Entry, Join
+from streamregret.state import Stateful
+
+_DECODER = msgspec.msgpack.Decoder(Shown)
+
+
+class ClickJoin(Stateful):
+    """Matches late, early and repeated clicks to impressions, and feeds an `OffPolicyTracker`.
+
+    Every impression waits equally long, clicked or not: releasing clicks at once would overstate
+    the click rate. Any thread may call it.
+
+    Parameters
+    ----------
+    tracker
+        By default, one with the default settings.
+    wait
+        How long after its impression a click counts, in event time.
+    grace
+        How far out of order events may arrive.
+    max_pending
+        The most impressions that wait. Past it the oldest is dropped, and counted as evicted.
+
+    Examples
+    --------
+    >>> log = ClickJoin(wait="10m")
+    >>> log.impression("a", 0, 0.5, item="hat", choices={"hats": "hat"})
+    >>> log.impression("b", 5, 0.5, item="scarf", choices={"hats": "hat"})
+    >>> log.click("a", 90)
+    >>> log.click("a", 91)
+    >>> log.finish()
+    >>> report = log.report()
+    >>> report.windows["all"].estimates["hats"].ips, report.counts["duplicate"]
+    (1.0, 1)
+    """
+
+    _transient = ("_lock",)
+
+    def __init__(
+        self,
+        tracker: OffPolicyTracker | None = None,
+        wait: float | str = "10m",
+        grace: float | str = 0.0,
+        max_pending: int = 1_000_000,
+    ) -> None:
+        self.tracker = tracker or OffPolicyTracker()
+        self._join = Join(duration(wait), duration(grace), 0.0, max_pending)
+        self._restore()
+
+    def _restore(self) -> None:
+        self._lock = threading.Lock()
+
+    def impression(
+        self,
+        id: Hashable,
+        time: Any,
+        propensity: float,
+        probabilities: Mapping[Any, Any] | None = None,
+        **choices: Any,
+    ) -> None:
+        """Note a shown item. Each item of a list needs an id of its own.
+
+        It takes `item`, `choices`, `position` and `expected` as `OffPolicyTracker.update` does.
+        """
+        record = msgspec.msgpack.encode(shown(propensity, probabilities, **choices))
+        entry = Entry(str(id), seconds := _seconds(time), features=record)
+        with self._lock:
+            self._score(self._join.advance(seconds))
+            if self._join.admits(entry.id, seconds):
+                self._join.add_prediction(entry)
+
+    def click(self, id: Hashable, time: Any, reward: float = 1.0) -> None:
+        """Note the reward for the impression with this id. Only the first counts."""
+        entry = Entry(str(id), seconds := _seconds(time), checked_reward(reward))
+        with self._lock:
+            self._score(self._join.advance(seconds))
+            self._join.add_label(entry)
+
+    def finish(self) -> None:
+        """Score the impressions that still wait, as when the log has ended."""
+        with self._lock:
+            self._score(self._join.drain())
+
+    def report(self, detail: bool = True) -> Report:
+        """The tracker's report, with what became of the events among its `counts`."""
+        report = self.tracker.report(detail)
+        with self._lock:
+            counts = report.counts | self._join.counts | {"waiting": len(self._join)}
+        return replace(report, counts=counts)
+
+    def standing(self) -> Standing:
+        return self.tracker.standing()
+
+    def _score(self, ended: Iterable[Entry]) -> None:
+        for entry in ended:
+            record = _DECODER.decode(entry.features)
+            self.tracker.record([entry.label], [record], None, entry.time)
+
+
+def _seconds(time: Any) -> float:
+    if math.isnan(seconds := times.seconds(time)):
+        raise ValueError("an impression or a click needs its time")
+    return seconds

@@ -1,0 +1,109 @@
+"""One order for the events of several partitions, however they happen to be fetched."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from streamregret.runtime.batches import Column, Events
+from streamregret.state import Stateful
+
+
+class Merge(Stateful):
+    """Takes the earliest of the partitions' next events, the lower partition first in a tie.
+
+    An event ranks no later than its successor, so one far-future time does not hold back the
+    rest of its partition. Events with no time rank by offset.
+    """
+
+    def __init__(self) -> None:
+        self.queues: dict[int, deque[Events]] = {}
+
+    def add(self, origin: int, parts: Iterable[Events]) -> None:
+        self.queues.setdefault(origin, deque()).extend(parts)
+
+    def backlog(self, origin: int) -> int:
+        return sum(map(len, self.queues.get(origin, ())))
+
+    def take(self, idle: Sequence[bool]) -> Iterator[Events]:
+        """The events that none still unread could precede. Idle partitions are not waited for."""
+        queues = [self.queues.setdefault(origin, deque()) for origin in range(len(idle))]
+        while len(queues) == 1 and queues[0]:
+            yield queues[0].popleft()
+        while events := _take_from_heads(queues, idle):
+            yield events
+
+
+def _take_from_heads(queues: Sequence[deque[Events]], idle: Sequence[bool]) -> Events | None:
+    """Merge as much as can be of the first part in each queue."""
+    ranks, horizon = {}, (math.inf, len(queues))
+    for origin, queue in enumerate(queues):
+        if len(queue) > 1 and len(queue[0]) == 1:
+            queue.appendleft(Events.concatenate([queue.popleft(), queue.popleft()]))
+        rank = _ranks(queue[0]) if queue else np.empty(0)
+        if len(queue) > 1 or not idle[origin]:
+            rank = rank[:-1]  # The last has no rank until its successor is known.
+            if not rank.size:
+                return None
+            horizon = min(horizon, (rank[-1], origin))
+        ranks[origin] = rank
+    parts, taken = [], []
+    for origin, rank in ranks.items():
+        if count := int(rank.searchsorted(horizon[0], "right" if origin <= horizon[1] else "left")):
+            head = queues[origin].popleft()
+            if count < len(head):
+                queues[origin].appendleft(head[count:].compact())
+            parts.append(head[:count])
+            taken.append(rank[:count])
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    return Events.concatenate(parts)[np.concatenate(taken).argsort(kind="stable")]
+
+
+def _ranks(events: Events) -> Column:
+    times = events.offsets.astype(float)
+    if events.times is not None:
+        times = np.where(np.isnan(events.times), times, events.times)
+    times[:-1] = np.minimum(times[:-1], times[1:])
+    return np.maximum.accumulate(times)
+
+
+class Watermark(Stateful):
+    """Keeps one far-future time from carrying the clock away.
+
+    A leap of more than `skew` seconds is believed if the next event agrees. Otherwise the event
+    keeps its place and takes the time of those around it.
+    """
+
+    def __init__(self, skew: float) -> None:
+        self.skew = skew
+        self.clock = -math.inf
+        self.held: list[Events] = []
+        """The last event, if it leapt and the next is yet to come."""
+
+    def check(self, events: Events) -> tuple[Events, int]:
+        """The events that can go on, and how many of them were retimed."""
+        events, self.held = Events.concatenate([*self.held, events]), []
+        retimed = 0
+        assert events.times is not None
+        clocks = np.maximum.accumulate(np.append(self.clock, events.times))
+        if np.diff(clocks).max() <= self.skew:
+            self.clock = float(clocks[-1])
+            return events, 0
+        times = events.times.tolist()
+        for i, following in enumerate(times[1:]):
+            if times[i] - (around := max(self.clock, following)) > self.skew:
+                times[i], retimed = around, retimed + 1
+            self.clock = max(self.clock, times[i])
+        events.times = np.array(times)
+        if self.skew < times[-1] - self.clock < math.inf:
+            self.held, events = [events[-1:].compact()], events[:-1]
+        else:
+            self.clock = max(self.clock, times[-1])
+        return events, retimed
+
+    def release(self) -> list[Events]:
+        """What is held, when no event follows it."""
+        held, self.held = self.held, []
+        return held
