@@ -15,7 +15,7 @@ from benchmarks.blend_speed import Rounds, as_rounds, forecasts, one_by_one, pee
 from benchmarks.harness import Options, Table, cpu_seconds
 from streamregret.state import saving
 
-RULES = [getattr(sr.experts, name) for name in sr.experts.__all__ if name != "Rule"]
+RULES = [getattr(sr.experts, name) for name in sr.experts.__all__ if not name.endswith("Rule")]
 COMPARISONS = {
     "the four regrets": None,
     "and a path budget": sr.Comparisons(path_budget=10),

@@ -1,24 +1,86 @@
-"""Checkpoints in a local directory."""
+"""Checkpoints in a local directory.
+
+Changed records are appended to a log. `N.checkpoint` names the log and how much of it counts, and
+replacing that small file commits. Once a log is mostly out of date, the rest moves to a new one.
+"""
 
 import fcntl
-from collections.abc import Iterator
+import os
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
-from streamregret.runtime.protocols import Slot, Store
-from streamregret.state.saving import replace
+from streamregret.runtime.output.paths import local_path
+from streamregret.runtime.protocols import Change, Checkpoint, Slot, Store, records_of
+from streamregret.state.envelope import FRAME, replace, scan, seal
+from streamregret.state.saving import dumps, loads
 
 SUFFIX = ".checkpoint"
+HEAD = "log"
+
+
+class RecordLog(Mapping[str, bytes]):
+    """The latest record of each name in the first `length` bytes. An empty one deletes its name."""
+
+    def __init__(self, head: Path, generation: int, length: int, mode: str) -> None:
+        self.generation, self.length = generation, length
+        self.path = head.with_suffix(f".{generation}.records")
+        self.file = self.path.open(mode)
+        weakref.finalize(self, self.file.close)
+        if os.fstat(self.file.fileno()).st_size < length:
+            raise JobError(f"the checkpoint in {head.parent} is torn or corrupt: it was cut short")
+        self.places: dict[str, tuple[int, int]] = {}
+        for name, start, size in scan(self.file, length):
+            self._place(name, start, size)
+
+    def _place(self, name: str, start: int, size: int) -> None:
+        self.places[name] = start, size
+        if size == FRAME + len(name.encode()):
+            del self.places[name]
+
+    def append(self, changes: Iterable[Change]) -> None:
+        """Write durably, over whatever a run that was killed left after the last commit."""
+        self.file.truncate(self.file.seek(self.length))
+        for name, data in changes:
+            self._place(name, self.length, size := self.file.write(data or seal(name, b"")))
+            self.length += size
+        self.file.flush()
+        os.fsync(self.file.fileno())
+
+    def __getitem__(self, name: str) -> bytes:
+        start, size = self.places[name]
+        self.file.seek(start)
+        data: bytes = self.file.read(size)
+        return data
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+
+def read(head: Path, mode: str) -> Checkpoint:
+    """The log that a file names, or else the file, as format 1 and `save` write it."""
+    while HEAD in records_of(data := head.read_bytes()):
+        generation, length = loads(data, trusted=False, what=f"the checkpoint {head}")
+        try:
+            return RecordLog(head, generation, length, mode)
+        except FileNotFoundError:
+            if head.read_bytes() == data:  # Otherwise the run has just moved to a new log.
+                raise
+    return data
 
 
 class DirectoryStore(Store):
     def __init__(self, url: str, job: Job) -> None:
-        self.folder = Path(url.removeprefix("file://"))
+        self.folder = local_path(url)
 
-    def read_all(self) -> Iterator[bytes]:
+    def read_all(self) -> Iterator[Checkpoint]:
         files = [self.folder] if self.folder.is_file() else self.folder.glob(f"*{SUFFIX}")
-        return map(Path.read_bytes, sorted(files))
+        return (read(file, "rb") for file in sorted(files))
 
     def claim(self, number: int, slots: int) -> Slot:
         if self.folder.is_file():
@@ -30,6 +92,7 @@ class DirectoryStore(Store):
 class FileSlot(Slot):
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.log: RecordLog | None = None
         # The system lets go of this lock when its holder dies, however that happens.
         self._lock = path.with_suffix(".lock").open("a")
         try:
@@ -40,17 +103,26 @@ class FileSlot(Slot):
         for draft in path.parent.glob(f".{path.name}.*.draft"):
             draft.unlink()
 
-    def read(self) -> bytes | None:
-        return self.path.read_bytes() if self.path.exists() else None
+    def read(self) -> Checkpoint | None:
+        found = read(self.path, "r+b") if self.path.exists() else None
+        self.log = found if isinstance(found, RecordLog) else None
+        return found
 
-    def commit(self, checkpoint: bytes) -> None:
+    def update(self, changes: Iterable[Change]) -> None:
         try:
-            replace(self.path, checkpoint)
+            log = self.log = self.log or RecordLog(self.path, 0, 0, "w+b")
+            log.append(changes)
+            if log.length > 2 * sum(size for _, size in log.places.values()):
+                self.log = RecordLog(self.path, log.generation + 1, 0, "w+b")
+                self.log.append(log.items())
+            replace(self.path, [dumps((self.log.generation, self.log.length), name=HEAD)])
         except OSError as error:
             raise JobError(
                 f"cannot write a checkpoint in {self.path.parent}: {error.strerror}. "
                 "The last one is unharmed"
             ) from error
+        for old in set(self.path.parent.glob(f"{self.path.stem}.*.records")) - {self.log.path}:
+            old.unlink()
 
     def close(self) -> None:
         self._lock.close()

@@ -28,7 +28,7 @@ MEMORY = 1e6
 """The rounds over which the rate of changes is estimated."""
 
 
-class ArmMeans(KeyTable):
+class ArmMeans(KeyTable, tag="arm means"):
     """Each arm's rewards since its last change. Counts fade by exp(-age) as `age` advances."""
 
     age: float
@@ -71,7 +71,7 @@ class ArmMeans(KeyTable):
             self.recent_mean[i, slot] = self.mean[slot]
 
 
-class RestartedMeans(Strategy):
+class RestartedMeans(Strategy, tag="restarted means"):
     arms: ArmMeans
     rounds: float
     changes: float
@@ -184,7 +184,7 @@ def _prior_pulls(mean: float, variance: float) -> float:
     return PRIOR_CLICKS * max(_dispersion(mean, variance) / mean, 1.0)
 
 
-class AdaptiveBandit(Policy):
+class AdaptiveBandit(Policy, tag="adaptive bandit"):
     """A policy for rewards that drift, in any units, with nothing to tune.
 
     An arm is drawn with a probability that falls with n kl(its mean, the best mean), where n counts

@@ -4,44 +4,33 @@ import math
 from typing import Any
 
 from streamregret.bandit.decisions import Draw
-from streamregret.bandit.offers import Arm, Offer
+from streamregret.bandit.offers import Offer
 from streamregret.offpolicy.impression import Shown
 from streamregret.offpolicy.tracker import OffPolicyTracker
 
 
-class ArmTracker(OffPolicyTracker):
+class ArmTracker(OffPolicyTracker, tag="arm tracker"):
     """Each arm on offer is a challenger that always shows it."""
 
-    _transient = ("lock", "_staged")
+    _transient = "_staged"
 
     def _restore(self) -> None:
-        self.lock = self._state.lock
         self._staged: Offer | None = None
 
     def score(self, served: Draw, rewards: list[float], time: Any) -> None:
-        """Record a decision, given each position's checked reward. The caller holds `lock`."""
+        """Record a decision, given each position's checked reward. The caller holds the lock."""
         if len(rewards) > 1:
             self._staged = None
             return self.record(rewards, challenges(served), None, time)
-        state, offer = self._state, served.offer
-        seconds = math.nan if time is None and not state.timed else state.time(time)
+        state, offer = self._tracking, served.offer
+        seconds = state.time(time)
         if offer is not self._staged:
-            self._stage(offer.arms)
+            if not state.try_stage(arms := dict.fromkeys(offer.arms, 0.0)):
+                state.stage(arms)
             self._staged = offer
         slot = state.index[offer.arms[served.shown[0]]]
         if state.core.push_arm(rewards[0], served.chances[0], slot, seconds):
             state.core.accumulator.make_room()
-
-    def _stage(self, arms: list[Arm]) -> None:
-        """As `try_stage` without its dict, which would add a tenth to a round with a new offer."""
-        state = self._state
-        state.core.staged.fill(math.nan)
-        staged: Any = state.buffer
-        try:
-            for arm in arms:
-                staged[state.index[arm]] = 0.0
-        except KeyError:
-            state.stage(dict.fromkeys(arms, 0.0))
 
 
 def challenges(served: Draw) -> list[Shown]:

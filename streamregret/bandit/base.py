@@ -30,8 +30,9 @@ MAX_PULLS = 1000
 class Policy(Stateful, river.bandit.base.Policy):
     """A river policy that also gives decisions with ids and exact propensities."""
 
-    _transient = ("_lock", "_sampler", "_all_rewards")
-    _contextual = False
+    _stored = "_strategy _positions _tracker _pending _pulls _latest _tally _n _last_id"
+    _transient = "_lock _sampler _all_rewards"
+    contextual = False
 
     def __init__(
         self,
@@ -48,7 +49,7 @@ class Policy(Stateful, river.bandit.base.Policy):
         self.seed, self.switches = seed, switches
         self.windows = [] if windows == () else windows  # river cannot clone an empty tuple.
         self.alert, self.max_pending = alert, max_pending
-        self._rule, self._positions = rule, Positions()
+        self._strategy, self._positions = rule, Positions()
         self._tracker = ArmTracker(windows, switches, alert=alert, audit=False)
         self._pending: collections.OrderedDict[Hashable, Draw] = collections.OrderedDict()
         self._pulls: list[Draw] = []
@@ -58,18 +59,18 @@ class Policy(Stateful, river.bandit.base.Policy):
         self._restore()
 
     def _restore(self) -> None:
-        self._lock = self._tracker.lock
-        self._sampler, self._all_rewards = self._rule.sampler, self._rule.rewards
+        self._lock = self._tracker._lock
+        self._sampler, self._all_rewards = self._strategy.sampler, self._strategy.rewards
 
     def pull(self, arm_ids: Arms, context: Context = None) -> Arm:
         """Choose one of the arms."""
         with self._lock:
-            served = self._draw(self._offer(arm_ids), context, 1)
+            served, (arm,), _ = self._draw(self._offer(arm_ids), self._features(context), 1)
             self._pulls.append(served)
             if len(self._pulls) > MAX_PULLS:
                 del self._pulls[0]
                 self._tally["expired"] += 1
-        return served.offer.arms[served.shown[0]]
+        return arm
 
     _pull = pull
 
@@ -85,18 +86,16 @@ class Policy(Stateful, river.bandit.base.Policy):
             if id in self._pending:
                 raise ValueError(f"the decision {id!r} is already waiting for its reward")
             offer = self._offer(arm_ids)
-            served = self._draw(offer, context, 1 if k == 1 else _length(k, offer))
+            served, arms, propensities = self._draw(
+                offer, self._features(context), length(k, offer)
+            )
             while id is None or id in self._pending:
                 id = self._last_id = self._last_id + 1
             self._pending[id] = served
             if len(self._pending) > self.max_pending:
                 self._pending.popitem(last=False)
                 self._tally["expired"] += 1
-            if len(served.shown) == 1:
-                fields = id, (offer.arms[served.shown[0]],), (served.chances[0],)
-                return tuple.__new__(Decision, fields)  # Twice as quick as Decision().
-            arms = tuple(offer.arms[index] for index in served.shown)
-            return Decision(id, arms, tuple(self._sampler.propensities[: len(arms)].tolist()))
+            return Decision(id, arms, propensities)
 
     def reward(self, id: Hashable, reward: float | Mapping[Arm, float], time: Any = None) -> None:
         """Settle a decision. For a list, give `{arm: reward}`: the arms left out earned 0.
@@ -108,10 +107,7 @@ class Policy(Stateful, river.bandit.base.Policy):
             if (served := self._pending.get(id)) is None:
                 self._tally["unknown"] += 1
                 return
-            rewards, strays = served.earnings(reward)
-            self._settle(served, rewards, time)
-            if strays:
-                self._tally["not_shown"] += strays
+            self.settle(served, reward, time)
             del self._pending[id]
 
     def forget(self, id: Hashable) -> None:
@@ -123,8 +119,7 @@ class Policy(Stateful, river.bandit.base.Policy):
         """Each arm's probability of being shown if `decide` were called now. They add up to k."""
         with self._lock:
             offer = self._offer(arm_ids)
-            features = flatten(context) if self._contextual else NO_FEATURES
-            return self._chances(offer, features, _length(k, offer))
+            return self._chances(offer, self._features(context), length(k, offer))
 
     def report(self, detail: bool = True) -> Report:
         """Estimated regret against each arm, in lost reward. Safe to take from another thread."""
@@ -143,6 +138,15 @@ class Policy(Stateful, river.bandit.base.Policy):
             chances = self._latest_chances()
         return sorted(chances, key=chances.__getitem__, reverse=True)
 
+    def configure(self, **settings: Any) -> None:
+        """Change the windows, switches, alert, limits or exploration around what was learnt."""
+        with self._lock:
+            vars(self).update(settings)
+            self._tracker.configure(self.windows, self.switches, self.alert)
+            self._sampler.exploration = settings.get("exploration", self._sampler.exploration)
+            for name in settings.keys() & {"max_arms", "max_weights"}:
+                self._strategy.allow(settings[name])
+
     def __repr__(self) -> str:
         return river.base.Base.__repr__(self)
 
@@ -150,25 +154,38 @@ class Policy(Stateful, river.bandit.base.Policy):
         latest = self._latest
         return latest.offer if latest and latest.offer.repeats(arms) else Offer(arms)
 
-    def _draw(self, offer: Offer, given: Context, k: int) -> Draw:
-        context, sampler = flatten(given) if self._contextual else NO_FEATURES, self._sampler
+    def _features(self, context: Context) -> Features:
+        return flatten(context) if self.contextual else NO_FEATURES
+
+    def draw(self, offer: Offer, context: Features, k: int) -> tuple[Draw, Any, Any]:
+        """A decision that the caller keeps for `settle`, and its arms and propensities."""
+        with self._lock:
+            return self._draw(offer, context, k)
+
+    def settle(self, served: Draw, reward: Any, time: Any) -> None:
+        with self._lock:
+            rewards, strays = served.earnings(reward)
+            self._score(served, rewards, time)
+            self._tally["not_shown"] += strays
+
+    def _draw(self, offer: Offer, context: Features, k: int) -> tuple[Draw, Any, Any]:
+        sampler = self._sampler
         if offer is not sampler.offer:
             sampler.stage(offer)
-        self._rule.weigh(offer, context, k)
+        self._strategy.weigh(offer, context, k)
         if k == 1:
             index, chance = sampler.draw()
-            served = Draw(offer, context, [index], [chance])
-        else:
-            turn = sampler.draw_list(k, self._positions.turning())
-            shown = sampler.shown[:k]
-            served = Draw(offer, context, shown.tolist(), sampler.chances[shown].tolist())
-            served.turn = turn
-        self._latest = served
-        return served
+            served = self._latest = Draw(offer, context, [index], [chance])
+            return served, (offer.arms[index],), (chance,)
+        turn = sampler.draw_list(k, self._positions.turning())
+        shown = sampler.shown[:k].tolist()
+        served = self._latest = Draw(offer, context, shown, sampler.chances[shown].tolist())
+        served.turn = turn
+        return served, tuple(offer.arms[i] for i in shown), tuple(sampler.propensities[:k].tolist())
 
     def _chances(self, offer: Offer, context: Features, k: int) -> dict[Arm, float]:
         self._sampler.stage(offer)
-        self._rule.weigh(offer, context, k)
+        self._strategy.weigh(offer, context, k)
         self._sampler.spread(k)
         return dict(zip(offer.arms, self._sampler.chances.tolist(), strict=False))
 
@@ -184,7 +201,7 @@ class Policy(Stateful, river.bandit.base.Policy):
             while at:
                 served = pulls[at := at - 1]
                 if served.offer.arms[served.shown[0]] == arm and served.context == context:
-                    self._settle(served, [reward], time)
+                    self._score(served, [reward], time)
                     del pulls[at]
                     return
             self._update_unmatched(arm, context, reward)
@@ -207,12 +224,10 @@ class Policy(Stateful, river.bandit.base.Policy):
         self._learn(Draw(offer, context, [offer.arms.index(arm)], [1.0]), 0, reward)
         self._tally["unmatched"] += 1
 
-    def _settle(self, served: Draw, rewards: list[float], time: Any) -> None:
+    def _score(self, served: Draw, rewards: list[float], time: Any) -> None:
         self._tracker.score(served, rewards, time)  # First, because it may refuse the time.
-        self._learn(served, 0, rewards[0])
-        if len(rewards) > 1:  # Most rounds show one arm, and are quicker without the loop.
-            for position in range(1, len(rewards)):
-                self._learn(served, position, rewards[position])
+        for position, reward in enumerate(rewards):
+            self._learn(served, position, reward)
 
     def _learn(self, served: Draw, position: int, reward: float) -> None:
         self._n += 1
@@ -220,7 +235,7 @@ class Policy(Stateful, river.bandit.base.Policy):
         if math.isnan(reward):
             return
         if misled:
-            self._rule.start_over()
+            self._strategy.start_over()
             self._positions = Positions()
         if served.offer is not self._sampler.offer:
             self._sampler.stage(served.offer)
@@ -231,10 +246,11 @@ class Policy(Stateful, river.bandit.base.Policy):
             low = self._all_rewards.range.low
             attention = self._positions.attention(position, self._all_rewards)
             reward = low + (reward - low) / attention
-        self._rule.learn(served, position, reward, attention)
+        self._strategy.learn(served, position, reward, attention)
 
 
-def _length(k: int, offer: Offer) -> int:
-    if not isinstance(k, numbers.Integral) or k < 1:
+def length(k: int, offer: Offer) -> int:
+    """How many arms a request for k gets."""
+    if not isinstance(k, (int, numbers.Integral)) or k < 1:
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
     return min(int(k), len(offer.arms))

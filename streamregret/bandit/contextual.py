@@ -15,7 +15,9 @@ from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 
-class AdaptiveContextualBandit(Policy, river.bandit.base.ContextualPolicy):
+class AdaptiveContextualBandit(
+    Policy, river.bandit.base.ContextualPolicy, tag="adaptive contextual bandit"
+):
     """A policy on raw user and item features, with nothing to tune.
 
     The context holds the user's features. To give the items' too, offer `{arm: features}` in place
@@ -53,7 +55,7 @@ class AdaptiveContextualBandit(Policy, river.bandit.base.ContextualPolicy):
     oracles.
     """
 
-    _contextual = True
+    contextual = True
 
     def __init__(
         self,

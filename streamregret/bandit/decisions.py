@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 from streamregret.bandit.keys import packed
 from streamregret.bandit.offers import Arm, Features, Offer
 from streamregret.offpolicy.impression import checked_reward
-from streamregret.state import Stateful
+from streamregret.state import Stateful, record
 
 WHICH_ARMS = "a list's reward must be {arm: reward} or, in an event, the arms that were clicked"
 
 
+@record("decision")
 class Decision(NamedTuple):
     """What to show, and how likely it was."""
 
@@ -28,9 +29,10 @@ class Decision(NamedTuple):
         return self.propensities[0]
 
 
-class Draw(Stateful):
+class Draw(Stateful, tag="draw"):
     """A decision that waits for its rewards."""
 
+    _stored = "offer context shown chances turn earned"
     turn = -1
     """The places by which a list was rotated at random, or -1."""
     earned: dict[int, float] | None = None

@@ -15,7 +15,7 @@ from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 
-class Weights(KeyTable):
+class Weights(KeyTable, tag="arm weights"):
     weights: PerSlot[Vector]
 
     def __init__(self, limit: int) -> None:
@@ -23,7 +23,7 @@ class Weights(KeyTable):
         self.weights = np.ones(1)
 
 
-class SharedWeights(Strategy):
+class SharedWeights(Strategy, tag="shared weights"):
     arms: Weights
     gamma: float
     alpha: float
@@ -83,7 +83,7 @@ class SharedWeights(Strategy):
             weights[slot] = max(weights[slot] * before / after, 1e-200)
 
 
-class Exp3S(Policy):
+class Exp3S(Policy, tag="exp3s"):
     """Exp3.S, which assumes nothing about the rewards. `AdaptiveBandit` usually earns more.
 
     Among the K arms on offer, with W their total weight and x the reward scaled to [0, 1]::

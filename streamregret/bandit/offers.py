@@ -29,10 +29,11 @@ class Items(NamedTuple):
     values: Vector
 
 
-class Offer(Stateful):
+class Offer(Stateful, tag="offer"):
     """The arms of one decision. Consecutive decisions over the same arms share one."""
 
-    _transient = ("keys", "matrix")
+    _stored = "arms items"
+    _transient = "keys matrix"
 
     def __init__(self, arms: Arms) -> None:
         self.arms = arms.copy() if type(arms) is list else _listed(arms)

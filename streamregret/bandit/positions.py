@@ -8,11 +8,13 @@ from streamregret.state import Stateful
 PRIOR_CLICKS = 5.0
 
 
-class Positions(Stateful):
+class Positions(Stateful, tag="positions"):
     """The attention that each position of a list gets, relative to the first.
 
     It is measured on lists rotated at random, where position says nothing about the arm.
     """
+
+    _stored = "counts totals"
 
     def __init__(self) -> None:
         self.counts: list[int] = []

@@ -22,7 +22,7 @@ WAITS = 300
 """The number of waits behind the usual one."""
 
 
-class Range(Compiled):
+class Range(Compiled, tag="reward range"):
     """From the second lowest reward to the second highest, so that one absurd reward is not in it.
 
     Until those two differ, it has to rest on the extremes. A burst counts as one reward.
@@ -91,7 +91,7 @@ class Range(Compiled):
             self.low, self.width = self.lowest, self.highest - self.lowest
 
 
-class Rewards(Compiled):
+class Rewards(Compiled, tag="rewards"):
     """The range and recent moments of all rewards, which free the rules from their units."""
 
     range: Range

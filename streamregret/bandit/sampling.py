@@ -6,27 +6,27 @@ import random
 import numpy as np
 
 from streamregret.bandit.offers import Offer
-from streamregret.compiled import Compiled, IntVector, Vector, kernel
+from streamregret.compiled import Compiled, IntVector, Scratch, Vector, kernel
 
 GREATEST_LOG_ODDS = 20.0
 """Keeps every arm's probability above zero."""
 
 
-class Sampler(Compiled):
+class Sampler(Compiled, tag="sampler"):
     """A rule fills the staged offer's scores and weights, and one of the draws does the rest."""
 
-    _transient = ("_bytes",)
+    _transient = "_bytes offer"
 
-    size: int
-    keys: IntVector
-    slots: IntVector
+    size: Scratch[int]
+    keys: Scratch[IntVector]
+    slots: Scratch[IntVector]
     """Room for a rule to note where it keeps each arm."""
-    scores: Vector
+    scores: Scratch[Vector]
     """How good each arm looks. A list is in this order."""
-    chances: Vector
+    chances: Scratch[Vector]
     """Evidence, until `weigh` makes it weights, and `spread` each arm's chance of being shown."""
-    shown: IntVector
-    propensities: Vector
+    shown: Scratch[IntVector]
+    propensities: Scratch[Vector]
     """Each shown arm's probability of being in its position."""
     exploration: float
     counter: int
@@ -36,15 +36,15 @@ class Sampler(Compiled):
             raise ValueError(f"exploration is a share from 0 to 1, not {exploration!r}")
         self.exploration = exploration
         self.counter = random.Random(seed).getrandbits(62)
+        self._restore()
+
+    def _restore(self) -> None:
         self.offer: Offer | None = None
         self._allocate(0)
 
     def _allocate(self, size: int) -> None:
         self.scores, self.chances, self.propensities = np.zeros((3, size))
         self.keys, self.slots, self.shown = np.zeros((3, size), np.int64)
-        self._restore()
-
-    def _restore(self) -> None:
         self._bytes = self.keys.view(np.uint8).data
 
     def stage(self, offer: Offer) -> None:

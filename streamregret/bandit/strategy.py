@@ -4,7 +4,9 @@ from streamregret.bandit.decisions import Draw
 from streamregret.bandit.offers import Features, Offer
 from streamregret.bandit.rewards import Rewards
 from streamregret.bandit.sampling import Sampler
+from streamregret.bandit.table import KeyTable
 from streamregret.compiled import Compiled
+from streamregret.compiled.packing import walk
 
 MAX_ARMS = 10_000
 
@@ -28,6 +30,12 @@ class Strategy(Compiled):
         `reward` is scaled to the first position, and is worth `attention` of a round there.
         """
         raise NotImplementedError
+
+    def allow(self, limit: int) -> None:
+        """Change how many entries each of its tables may hold."""
+        for part in walk(self):
+            if isinstance(part, KeyTable):
+                part.allow(limit)
 
     def start_over(self) -> None:
         """Drop what has been learnt, which was in other units or absurd, if that is possible."""

@@ -15,6 +15,7 @@ UNKNOWN = -1
 class KeyTable(Compiled):
     """Gives keys their slots in a subclass's `PerSlot` arrays, and at `limit` drops the stalest."""
 
+    limit: int
     keys: PerSlot[IntVector]
     claimed_at: PerSlot[IntVector]
     buckets: IntVector
@@ -22,21 +23,19 @@ class KeyTable(Compiled):
     claims: int
 
     def __init__(self, limit: int) -> None:
-        if limit < 1:
-            raise ValueError(f"a policy's memory must hold at least 1 entry, not {limit!r}")
-        self.limit = limit
-        self.spare = 0
-        """At least this many slots are free. Reading `count` from Python is slow."""
+        self.allow(limit)
         self.keys, self.claimed_at = np.zeros((2, 1), np.int64)
         self.buckets = np.full(1, UNKNOWN)
 
+    def allow(self, limit: int) -> None:
+        if limit < 1:
+            raise ValueError(f"a policy's memory must hold at least 1 entry, not {limit!r}")
+        self.limit = int(min(limit, 2**62))
+
     def reserve(self, newcomers: int) -> None:
         """Make room to claim this many new keys."""
-        self.spare -= newcomers
-        if self.spare < 0:
-            if self.count + newcomers >= self.keys.size:
-                self._make_room(newcomers)
-            self.spare = self.keys.size - 1 - self.count - newcomers
+        if self.count + newcomers >= self.keys.size:
+            self._make_room(newcomers)
 
     def _make_room(self, newcomers: int) -> None:
         kept = np.arange(self.count)

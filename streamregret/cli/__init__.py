@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     if argv is None:
         argv = sys.argv[1:]
-        _tune_process()
+        tune_process()
     arguments = vars(parser().parse_args(argv or ["--help"]))
     log, messages = logging.getLogger("streamregret"), Messages()
     log.setLevel(logging.INFO)
@@ -42,8 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _tune_process() -> None:
-    """Skip collections while numba's many objects are made and freed, and idle BLAS threads."""
+def tune_process() -> None:
+    """Skip collections, which took a quarter of a run's time, and idle BLAS threads."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

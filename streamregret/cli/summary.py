@@ -7,10 +7,10 @@ import msgspec
 
 from streamregret.cli.terminal import say
 from streamregret.regret.report import Standing, wording
+from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.job import Job
 from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.status import Status
-from streamregret.runtime.streams import DEFAULT
 
 IN_FULL = 3
 """With more streams than this, the worst are listed and only the very worst is shown in full."""

@@ -21,6 +21,9 @@ object, or a `tuple[SomeClass, ...]` of them. Python and kernels see the same me
 may replace an array or an object. A call through a field goes to the class of the object in it,
 so one loop serves every subclass. Attributes without an annotation are ordinary Python ones.
 
+The fields are what an object stores, except those marked `Scratch[...]`, which matter only within
+a round and come from `_make_scratch`. An object belongs to one tree: shared, it is stored twice.
+
 The last axis of a `PerSlot` array has one column for each candidate, then at least one for a
 candidate that is never present. An object starts with that column alone, and `reindex` moves
 columns as candidates come and go, which gives every newcomer its exact starting state.
@@ -38,9 +41,17 @@ the GIL and do not check bounds. Set `NUMBA_BOUNDSCHECK=1` to check, or `NUMBA_D
 run them as plain Python.
 """
 
-from streamregret.compiled.fields import Cube, IntMatrix, IntVector, Matrix, PerSlot, Vector
+from streamregret.compiled.fields import (
+    Cube,
+    IntMatrix,
+    IntVector,
+    Matrix,
+    PerSlot,
+    Scratch,
+    Vector,
+)
 from streamregret.compiled.kernels import kernel
-from streamregret.compiled.objects import Compiled, grown
+from streamregret.compiled.objects import Compiled, capacity, grown
 
 __all__ = [
     "Compiled",
@@ -49,7 +60,9 @@ __all__ = [
     "IntVector",
     "Matrix",
     "PerSlot",
+    "Scratch",
     "Vector",
+    "capacity",
     "grown",
     "kernel",
 ]

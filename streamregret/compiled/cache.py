@@ -12,39 +12,78 @@ import os
 import pickle
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numba
+import numpy as np
 from numba.core import compiler, serialize
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
-PACKAGE = Path(__file__).parents[1]
-LAYERS = ("compiled", "regret", "experts", "convex", "offpolicy", "bandit", "estimators")
 FOLDER = Path(numba.config.CACHE_DIR or user_cache_dir(), "streamregret")
+_COMPILER = [
+    Path(__file__).with_name(f"{name}.py") for name in ("fields", "kernels", "lowering", "objects")
+]
+_LIBRARIES = {"numpy", "numba", *sys.stdlib_module_names}
 
 
 def digest(value: object) -> str:
     return hashlib.blake2b(repr(value).encode(), digest_size=12).hexdigest()
 
 
-@functools.cache
-def stamp(module: str) -> str:
-    """A digest of the module, and of the kernel sources in its layer and those beneath."""
-    layer = module.removeprefix("streamregret.").partition(".")[0]
-    beneath = LAYERS[: LAYERS.index(layer) + 1] if layer in LAYERS else LAYERS
-    file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
-    # Without a file, as in a notebook, there is no telling two definitions apart.
-    source = file.read_bytes() if file.is_file() else os.urandom(16)
-    return digest([source, *map(_layer_stamp, beneath)])
+def fingerprint(kernel: Any) -> str:
+    """A digest of a kernel and of all that it calls or reads, in whatever modules those are."""
+    parts: list[object] = [_source(str(path)) for path in _COMPILER]
+    work, seen = [(kernel, ())], set()  # Each value, with the names that its user looks up.
+    for value, names in work:
+        if hasattr(value, "py_func"):
+            parts.append(
+                {
+                    name: sorted(o) if type(o) is set else o
+                    for name, o in value.targetoptions.items()
+                }
+            )
+            value = value.py_func
+        elif isinstance(value, FunctionType):  # How it is compiled may be said beside it.
+            parts.append(_source(value.__code__.co_filename))
+        if isinstance(value, FunctionType | ModuleType):
+            if (id(value), names) not in seen:
+                seen.add((id(value), names))
+                work += _uses(value, names)
+        elif isinstance(value, CodeType):
+            parts += value.co_code, value.co_names, value.co_varnames
+            work += [(constant, ()) for constant in value.co_consts]
+        elif isinstance(value, tuple):
+            work += [(item, names) for item in (len(value), *value)]
+        elif isinstance(value, np.ndarray):
+            parts += value.dtype.str, value.shape, value.tobytes()
+        else:
+            parts.append(getattr(value, "__qualname__", None) or repr(value))
+    return digest(parts)
+
+
+def _uses(value: FunctionType | ModuleType, names: tuple[str, ...]) -> list[tuple[Any, Any]]:
+    """What a function refers to, or what a module has under the names that a function uses."""
+    used: list[object] = []
+    if isinstance(value, ModuleType):
+        scope = {} if value.__name__.partition(".")[0] in _LIBRARIES else vars(value)
+    else:
+        scope, names = value.__globals__, _names(value.__code__)
+        cells = (cell.cell_contents for cell in value.__closure__ or ())
+        used = [value.__code__, value.__defaults__, *cells]
+    return [(each, names) for each in (*used, *(scope[name] for name in names if name in scope))]
+
+
+def _names(code: CodeType) -> tuple[str, ...]:
+    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return sum(inner, code.co_names)
 
 
 @functools.cache
-def _layer_stamp(layer: str) -> str:
-    sources = [path.read_bytes() for path in sorted((PACKAGE / layer).rglob("*.py"))]
-    return digest([source for source in sources if b"streamregret.compiled" in source])
+def _source(path: str) -> str:
+    return digest(Path(path).read_bytes()) if os.path.isfile(path) else ""
 
 
 @functools.cache
@@ -81,14 +120,16 @@ class KernelCache:
 
     cache_path = str(FOLDER)
 
-    def __init__(self, function: Callable[..., Any], options: object) -> None:
-        self.name = function.__name__
-        self.code = function.__qualname__, stamp(function.__module__), options
+    def __init__(self, dispatcher: Any) -> None:
+        self.dispatcher = dispatcher
 
     def _path(self, types: Any, context: Any) -> Path:
         machine = context.codegen().magic_tuple(), sys.version_info[:2], numba.__version__
-        key = digest([machine, numba.config.BOUNDSCHECK, self.code, str(types)])
-        return FOLDER / f"{self.name}-{key}"
+        function, code = self.dispatcher.py_func, fingerprint(self.dispatcher)
+        # Symbols are made from this name, and two versions of a kernel may meet in a notebook.
+        function.__qualname__ = f"{function.__qualname__.partition(' ')[0]} {code}"
+        key = digest([machine, numba.config.BOUNDSCHECK, code, str(types)])
+        return FOLDER / f"{function.__name__}-{key}"
 
     def load_overload(self, types: Any, context: Any) -> Any:
         try:

@@ -1,7 +1,8 @@
-"""The kinds of field, and how each is mirrored in the C struct that kernels read."""
+"""The kinds of field, and how each is mirrored in the struct of 8-byte words that kernels read."""
 
 import ctypes
 import struct
+from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,7 +15,7 @@ class Elements(NamedTuple):
 
 
 T = TypeVar("T")
-PER_SLOT = "per slot"
+PER_SLOT, SCRATCH = "per slot", "scratch"
 
 Vector: TypeAlias = Annotated[NDArray[np.float64], Elements(np.float64, 1)]
 Matrix: TypeAlias = Annotated[NDArray[np.float64], Elements(np.float64, 2)]
@@ -22,32 +23,54 @@ Cube: TypeAlias = Annotated[NDArray[np.float64], Elements(np.float64, 3)]
 IntVector: TypeAlias = Annotated[NDArray[np.int64], Elements(np.int64, 1)]
 IntMatrix: TypeAlias = Annotated[NDArray[np.int64], Elements(np.int64, 2)]
 PerSlot: TypeAlias = Annotated[T, PER_SLOT]
+Scratch: TypeAlias = Annotated[T, SCRATCH]
 
-SCALARS: dict[type, Any] = {float: ctypes.c_double, int: ctypes.c_int64, bool: ctypes.c_bool}
+WORD = 8
+SCALARS = {float: "d", int: "q", bool: "?"}
 _NO_BYTES = ctypes.c_char * 0
 
 
 class Memory:
-    """An object's struct, with all that it points to.
+    """The bytes that hold one object's struct, or a whole unpacked tree of structs and arrays.
 
     Bound kernels hold this in place of the object, so they keep it valid without making a cycle.
     """
 
-    __slots__ = ("_address", "_numba_type_", "held", "struct")
-    _numba_type_: Any
+    __slots__ = ("data", "held", "parts", "start")
 
-    def __init__(self, struct: ctypes.Structure) -> None:
-        self.struct = struct
-        self.held: dict[str, object] = {}
-        self._address = ctypes.addressof(struct)
+    def __init__(self, data: Any, parts: Mapping[int, tuple[Any, Any]] | None = None) -> None:
+        self.data, self.start = data, address(data)
+        self.parts = parts or {}
+        """The class and numba type of each unpacked struct, by offset."""
+        self.held: dict[int, Any] = {}
+        """What has been assigned to each field that points elsewhere, by the field's offset."""
+
+    def part(self, at: int) -> Any:
+        """The Python side of the struct at an address."""
+        cls, numba_type = self.parts[at - self.start]
+        made = object.__new__(cls)
+        vars(made).update(_memory=self, _address=at, _numba_type_=numba_type)
+        return made
 
 
 class Field:
-    """A descriptor that writes through to its owner's struct."""
+    """A descriptor over some words of its owner's struct."""
 
-    def __init__(self, name: str, ctype: Any) -> None:
-        self.name = name
-        self.ctype = ctype
+    def __init__(self, name: str, code: str) -> None:
+        self.name, self.code = name, code
+        """As `struct` spells the words."""
+        self.pack, self.unpack = struct.Struct(code).pack_into, struct.Struct(code).unpack_from
+        self.scratch = False
+
+    def offset(self, owner: Any) -> int:
+        at: int = owner._address - owner._memory.start + owner._offsets[self.name]
+        return at
+
+    def __get__(self, owner: Any, _: type) -> Any:
+        return self if owner is None else self.unpack(owner._memory.data, self.offset(owner))[0]
+
+    def set(self, owner: Any, value: Any) -> None:
+        self.pack(owner._memory.data, self.offset(owner), value)
 
 
 class ScalarField(Field):
@@ -55,70 +78,87 @@ class ScalarField(Field):
         super().__init__(name, SCALARS[kind])
         self.kind = kind
 
-    def __get__(self, owner: Any, _: type) -> Any:
-        return self if owner is None else getattr(owner._memory.struct, self.name)
-
-    def __set__(self, owner: Any, value: float) -> None:
-        setattr(owner._memory.struct, self.name, value)
-
 
 class PointerField(Field):
-    """Mirrored as an address, and then any lengths."""
+    """An address, and then any lengths. The value is kept among its owner's own attributes.
 
-    def __init__(self, name: str, lengths: int) -> None:
-        super().__init__(name, ctypes.c_int64 * (1 + lengths))
-        self._pack = struct.Struct(f"{1 + lengths}q").pack_into
+    An unpacked object makes each value only when Python first asks for it.
+    """
 
-    def _point(self, owner: Any, value: object, target: object, *words: int) -> None:
-        memory, name = owner._memory, self.name
-        owner.__dict__[name], memory.held[name] = value, target
-        self._pack(memory.struct, owner._offsets[name], *words)
+    def __get__(self, owner: Any, _: type) -> Any:
+        if owner is None:
+            return self
+        memory, at = owner._memory, self.offset(owner)
+        value = (
+            memory.held[at][0]
+            if at in memory.held
+            else self.view(memory, *self.unpack(memory.data, at))
+        )
+        vars(owner)[self.name] = value
+        return value
+
+    def view(self, memory: Memory, at: int, *lengths: int) -> Any:
+        raise NotImplementedError
+
+    def point(self, owner: Any, value: object, target: object, *words: int) -> None:
+        memory, at = owner._memory, self.offset(owner)
+        vars(owner)[self.name], memory.held[at] = value, (value, target)
+        self.pack(memory.data, at, *words)
 
 
 class ArrayField(PointerField):
     def __init__(self, name: str, elements: Elements, per_slot: bool) -> None:
-        super().__init__(name, elements.ndim)
-        self.elements = elements
-        self.per_slot = per_slot
+        super().__init__(name, "q" * (1 + elements.ndim))
+        self.elements, self.per_slot = elements, per_slot
 
-    def __set__(self, owner: Any, value: NDArray[Any]) -> None:
+    def view(self, memory: Memory, at: int, *lengths: int) -> Any:
+        return np.ndarray(lengths, self.elements.dtype, memory.data, at and at - memory.start)
+
+    def set(self, owner: Any, value: NDArray[Any]) -> None:
         dtype, ndim = self.elements
         array = np.asarray(value, dtype)
         if not array.flags.carray:
             array = array.copy()
         if array.ndim != ndim:
             raise TypeError(f"{self.name} needs {ndim} axes, not {array.ndim}")
-        self._point(owner, array, array, address(array), *array.shape)
+        self.point(owner, array, None, address(array), *array.shape)
 
 
 class ObjectField(PointerField):
     def __init__(self, name: str, declared: type) -> None:
-        super().__init__(name, 0)
+        super().__init__(name, "q")
         self.declared = declared
 
-    def __set__(self, owner: Any, value: Any) -> None:
-        before = owner.__dict__.get(self.name, value)
+    def view(self, memory: Memory, at: int, *lengths: int) -> Any:
+        if not at:
+            raise AttributeError(f"{self.name} has not been set")
+        return memory.part(at)
+
+    def set(self, owner: Any, value: Any) -> None:
+        before = getattr(owner, self.name, value)
         if before is not value and before._numba_type_ != value._numba_type_:
             raise TypeError(f"{self.name} is compiled as {before._numba_type_}")
-        self._point(owner, value, value, value._address)
+        self.point(owner, value, None, value._address)
 
 
 class TupleField(PointerField):
-    """Mirrored as a vector of the addresses of objects of exactly one class."""
+    """A vector of the addresses of objects of exactly one class."""
 
     def __init__(self, name: str, declared: Any) -> None:
-        super().__init__(name, 1)
+        super().__init__(name, "qq")
         self.declared = declared
 
-    def __set__(self, owner: Any, value: tuple[Any, ...]) -> None:
-        items, addresses = tuple(value), bytearray()
-        for item in items:
-            if type(item) is not self.declared:
-                raise TypeError(f"{self.name} holds only {self.declared.__name__} objects")
-            addresses += struct.pack("q", item._address)
-        self._point(owner, items, (items, addresses), address(addresses), len(items))
+    def view(self, memory: Memory, at: int, *lengths: int) -> Any:
+        addresses = struct.unpack_from(f"{lengths[0]}q", memory.data, at and at - memory.start)
+        return tuple(map(memory.part, addresses))
+
+    def set(self, owner: Any, value: tuple[Any, ...]) -> None:
+        if any(type(item) is not self.declared for item in value):
+            raise TypeError(f"{self.name} holds only {self.declared.__name__} objects")
+        addresses = np.array([item._address for item in value], np.int64)
+        self.point(owner, tuple(value), addresses, address(addresses), addresses.size)
 
 
 def address(buffer: Any) -> int:
-    """Where an array's data is, at a fifth of the cost of `array.ctypes.data`."""
+    """Where a buffer's data is."""
     return ctypes.addressof(_NO_BYTES.from_buffer(buffer))

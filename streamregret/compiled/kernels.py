@@ -41,15 +41,24 @@ def kernel(function: Any = None, /, *, reorder: bool = False, allocates: bool = 
 def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     flags = options | {"fastmath": set(options["fastmath"]) or False}
     dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **flags)
-    dispatcher._cache = KernelCache(function, options)
+    dispatcher._cache = KernelCache(dispatcher)
     return dispatcher
+
+
+class Handle:
+    """Stands for an object as a kernel's argument, and keeps its memory alive."""
+
+    __slots__ = ("_address", "_numba_type_", "memory")
+
+    def __init__(self, address: int, numba_type: Any, memory: object) -> None:
+        self._address, self._numba_type_, self.memory = address, numba_type, memory
 
 
 class KernelMethod:
     """A kernel that binds itself to an object on first use, and stays bound."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        self.function, self.options = function, options
+        self.py_func, self.targetoptions = function, options
         self.__doc__ = function.__doc__
         _, *parameters = inspect.signature(function).parameters.values()
         self.scalar_types = [SCALAR_TYPES.get(parameter.annotation) for parameter in parameters]
@@ -59,22 +68,22 @@ class KernelMethod:
 
     @functools.cached_property
     def from_python(self) -> Any:
-        return _dispatcher(self.function, **self.options)
+        return _dispatcher(self.py_func, **self.targetoptions)
 
     @functools.cached_property
     def from_kernels(self) -> Any:
         """Without the code that unpacks Python's arguments, which is slow to compile."""
-        return _dispatcher(self.function, no_cpython_wrapper=True, **self.options)
+        return _dispatcher(self.py_func, no_cpython_wrapper=True, **self.targetoptions)
 
     def __get__(self, owner: Any, _: type) -> Any:
         if owner is None:
             return self
-        owner._memory._numba_type_ = this = owner._numba_type_
+        this = owner._numba_type_
         if all(self.scalar_types):  # The signature is known, so skip numba's dispatch.
             entry = compiled(self.from_python, this, *self.scalar_types).entry_point
             bound = functools.partial(entry, owner._address)
             vars(bound)["keeps"] = owner._memory
         else:
-            bound = functools.partial(self.from_python, owner._memory)
+            bound = functools.partial(self.from_python, Handle(owner._address, this, owner._memory))
         vars(owner)[self.name] = bound
         return bound

@@ -1,15 +1,14 @@
 """The numba side of a compiled object: a pointer to its struct, with fields and methods."""
 
+import ctypes
 import functools
-import inspect
-import os
 from typing import Any, ClassVar
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, imputils, types, typing
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.extending import NativeValue, lower_builtin, models, register_model, type_callable, unbox
 from numba.np import arrayobj
 
 from streamregret.compiled import cache, fields
@@ -45,10 +44,16 @@ class ObjectType(types.Type):  # type: ignore[misc]
 
 @functools.cache
 def object_type(cls: Any, *held: str) -> ObjectType:
-    """`held` names the types of the objects in its object fields, in order."""
-    parts = [cls.__module__, cls.__qualname__, cache.stamp(cls.__module__), *held]
-    while (name := f"{cls.__name__}_{cache.digest(parts)}") in ObjectType.known:
-        parts.append(os.urandom(8))  # The class has been defined anew, as in a notebook.
+    """`held` names the types of the objects in its object fields, in order.
+
+    The name stands for all that kernels can see of the class, so a change makes a new type.
+    """
+    tuples = [f.declared for f in cls._fields.values() if isinstance(f, fields.TupleField)]
+    parts = [(name, f.code, getattr(f, "elements", None)) for name, f in cls._fields.items()]
+    parts += [(name, k.scalar_types, cache.fingerprint(k)) for name, k in cls._kernels.items()]
+    members = cls._fields.keys() | cls._kernels.keys()
+    definer = next((base for base in cls.__mro__ if members & vars(base).keys()), cls)
+    name = f"{definer.__name__}_{cache.digest([parts, held, [*map(_declared_type, tuples)]])}"
     ObjectType.known[name] = cls, dict(zip(cls._object_fields, map(ObjectType, held), strict=True))
     return ObjectType(name)
 
@@ -70,7 +75,7 @@ class MethodType(types.Callable):  # type: ignore[misc]
     def __init__(self, this: ObjectType, name: str) -> None:
         super().__init__(f"{this}.{name}")
         self.this = this
-        self.kernel = inspect.getattr_static(this.owner, name)
+        self.kernel = this.owner._kernels[name]
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         declared = self.kernel.scalar_types
@@ -118,8 +123,7 @@ class _Attributes(typing.templates.AttributeTemplate):  # type: ignore[misc]
     def generic_resolve(self, this: ObjectType, name: str) -> Any:
         if name in this.owner._fields:
             return this.field_type(this.owner._fields[name])
-        is_kernel = hasattr(inspect.getattr_static(this.owner, name, None), "scalar_types")
-        return MethodType(this, name) if is_kernel else None
+        return MethodType(this, name) if name in this.owner._kernels else None
 
 
 def _locate(builder: Any, this: ObjectType, struct: Any, name: str, kind: Any) -> Any:
@@ -151,7 +155,11 @@ def _get_array(context: Any, builder: Any, kind: Any, words: Any) -> Any:
     element = context.get_data_type(kind.dtype)
     data = _load_fixed(builder, builder.bitcast(words, element.as_pointer().as_pointer()))
     shape = [_load_fixed(builder, cgutils.gep(builder, words, 1 + i)) for i in range(kind.ndim)]
-    strides = [WORD(context.get_abi_sizeof(element))]
+    return _array(context, builder, kind, data, shape)
+
+
+def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    strides = [WORD(fields.WORD)]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
     array = context.make_array(kind)(context, builder)
@@ -168,3 +176,33 @@ def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> No
     kind = this.field_type(field)
     pointer = _locate(builder, this, struct, name, context.get_data_type(kind))
     context.pack_value(builder, kind, context.cast(builder, value, given, kind), pointer)
+
+
+def words_at(address: int, count: int) -> fields.IntVector:
+    """The memory at an address, as a vector."""
+    return np.asarray((ctypes.c_int64 * count).from_address(int(address)), np.int64)
+
+
+def call_python(function: int) -> None:
+    """Call the Python function that has this `id`, with no arguments. What it raises passes up."""
+    ctypes.cast(function, ctypes.py_object).value()
+
+
+type_callable(words_at)(lambda _: lambda address, count: types.int64[::1])
+type_callable(call_python)(lambda _: lambda function: types.none)
+
+
+@lower_builtin(words_at, types.Integer, types.Integer)  # type: ignore[untyped-decorator]
+def _words_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = builder.inttoptr(args[0], WORD.as_pointer())
+    return _array(context, builder, signature.return_type, data, [args[1]])
+
+
+@lower_builtin(call_python, types.int64)  # type: ignore[untyped-decorator]
+def _call_python(context: Any, builder: Any, _: Any, args: Any) -> Any:
+    api = context.get_python_api(builder)
+    result = api.call_function_objargs(builder.inttoptr(args[0], api.pyobj), [])
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+        context.call_conv.return_exc(builder)
+    api.decref(result)
+    return context.get_dummy_value()

@@ -1,8 +1,9 @@
 """The Python side of a compiled object."""
 
-import ctypes
 import functools
 import inspect
+import itertools
+import struct
 import typing
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self, TypeVar
@@ -10,10 +11,10 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from streamregret.compiled import fields, lowering
+from streamregret.compiled import fields, lowering, packing
 from streamregret.compiled.fields import ArrayField, ObjectField, ScalarField, TupleField
 from streamregret.compiled.kernels import KernelMethod
-from streamregret.state import Stateful
+from streamregret.state import Stateful, components
 
 Element = TypeVar("Element", bound=np.generic)
 
@@ -21,38 +22,46 @@ Element = TypeVar("Element", bound=np.generic)
 class Compiled(Stateful):
     """An object that kernels can read and write. See `streamregret.compiled`."""
 
+    _transient = "_memory _address _numba_type_"
     _fields: ClassVar[dict[str, fields.Field]] = {}
+    _stored_fields: ClassVar[dict[str, fields.Field]]
+    """By stored name, in the order of those names."""
     _object_fields: ClassVar[list[str]]
-    _layout: ClassVar[type[ctypes.Structure]]
+    _kernels: ClassVar[dict[str, KernelMethod]]
     _offsets: ClassVar[dict[str, int]]
-    _unstored: ClassVar[set[str]]
+    _blank: ClassVar[bytes]
     _memory: fields.Memory
     _address: int
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        cls._fields = {
-            name: field
-            for base in reversed(cls.__mro__)
-            for name, field in vars(base).get("_fields", {}).items()
-        }
+    def __init_subclass__(cls, **tagging: Any) -> None:
+        super().__init_subclass__(**tagging)
         for name, annotation in inspect.get_annotations(cls, eval_str=True).items():
             if not name.startswith("_") and (field := _field(name, annotation)):
-                cls._fields[name] = field
                 setattr(cls, name, field)
+        members = {n: member for base in cls.__mro__[::-1] for n, member in vars(base).items()}
+        cls._fields = {n: f for n, f in members.items() if isinstance(f, fields.Field)}
+        cls._kernels = {n: k for n, k in members.items() if isinstance(k, KernelMethod)}
         cls._object_fields = [n for n, f in cls._fields.items() if isinstance(f, ObjectField)]
-        kinds = [(name, field.ctype) for name, field in cls._fields.items()]
-        cls._layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": kinds})
-        cls._offsets = {name: getattr(cls._layout, name).offset for name in cls._fields}
-        members = (member for base in cls.__mro__ for member in vars(base).items())
-        kernels = {name for name, member in members if isinstance(member, KernelMethod)}
-        cls._unstored = {"_memory", "_address", "_numba_type_", *cls._transient, *kernels}
+        names = {attribute: name for name, attribute in components.renames(cls).items()}
+        kept = {names.get(n, n): field for n, field in cls._fields.items() if not field.scratch}
+        cls._stored_fields = dict(sorted(kept.items()))
+        sizes = (fields.WORD * len(field.code) for field in cls._fields.values())
+        *offsets, size = itertools.accumulate(sizes, initial=fields.WORD)
+        cls._offsets = dict(zip(cls._fields, offsets, strict=True))
+        cls._blank = struct.pack("q", packing.register(cls)).ljust(size, b"\0")
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        self = super().__new__(cls)
-        self._memory = fields.Memory(cls._layout())
-        self._address = self._memory._address
+        self, memory = super().__new__(cls), fields.Memory(bytearray(cls._blank))
+        vars(self).update(_memory=memory, _address=memory.start)
         return self
+
+    if not typing.TYPE_CHECKING:  # Or any attribute would pass.
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if name in self._fields:
+                self._fields[name].set(self, value)
+            else:
+                object.__setattr__(self, name, value)
 
     @functools.cached_property
     def _numba_type_(self) -> Any:
@@ -60,32 +69,51 @@ class Compiled(Stateful):
         kind: type = type(self)
         return lowering.object_type(kind, *held)
 
+    def _make_scratch(self) -> None:
+        """Make the `Scratch` arrays. Their shapes may depend only on those of stored arrays."""
+
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in self._unstored}
-        for name, field in self._fields.items():
-            if type(field) is ScalarField:
-                state[name] = getattr(self._memory.struct, name)
-            elif name not in state and type(field) is ArrayField:  # Not sized yet.
-                state[name] = np.zeros((0,) * field.elements.ndim, field.elements.dtype)
-        return state
+        packed = packing.pack(self)
+        nodes = packing.walk(self) if _has_attributes(packed.layout, packed.untagged) else ()
+        return packed._asdict() | {"python attributes": [*map(Stateful.__getstate__, nodes)]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if missing := self._fields.keys() - state.keys():  # A kernel would follow a null pointer.
-            raise ValueError(f"the stored {type(self).__name__} lacks {', '.join(sorted(missing))}")
-        super().__setstate__(state)
+        """Take what `__getstate__` gave, or from a migration this one object's fields by name."""
+        if "python attributes" not in state:
+            for name, field in self._stored_fields.items():
+                if name not in state:  # A kernel would follow a null pointer.
+                    raise ValueError(f"the stored {type(self).__name__} lacks {name}")
+                field.set(self, state[name])
+            self._make_scratch()
+            return super().__setstate__(state)
+        packed = packing.Packed(*map(state.__getitem__, packing.Packed._fields))
+        if type(root := packing.unpack(packed)) is not type(self):
+            raise ValueError(f"the stored {type(self).__name__} has the layout of another class")
+        vars(self).update(vars(root))
+        if _has_attributes(packed.layout, packed.untagged):
+            for node, own in [*zip(packing.walk(self), state["python attributes"], strict=True)][
+                ::-1
+            ]:
+                Stateful.__setstate__(node, own)
+
+    def shed(self) -> None:
+        """Let go of the Python objects that reading an unpacked object's fields has made."""
+        for name in self._fields if self._memory.parts else ():
+            vars(self).pop(name, None)
 
     def reindex(self, index: fields.IntVector) -> None:
-        """Make slot i what slot `index[i]` was, here and in every object held."""
-        held = vars(self)
-        for field in self._fields.values():
-            if type(field) is ArrayField:
-                if field.per_slot:
-                    field.__set__(self, held[field.name].take(index, -1))
-            elif type(field) is ObjectField:
-                held[field.name].reindex(index)
-            elif type(field) is TupleField:
-                for part in held[field.name]:
-                    part.reindex(index)
+        """Make slot i what slot `index[i]` was, here and in every object held. Scratch is reset."""
+        for name, field in self._fields.items():
+            if isinstance(field, ArrayField) and field.per_slot and not field.scratch:
+                field.set(self, getattr(self, name).take(index, -1))
+            for part in () if field.scratch else self._held_in(field):
+                part.reindex(index)
+        self._make_scratch()
+
+    def widened(self, width: int) -> Self:
+        """This new object, with so many slots."""
+        self.reindex(np.zeros(width, np.int64))
+        return self
 
     def lengthen(self, rows: int, names: Iterable[str] | None = None) -> None:
         """Give the named arrays, or else all, so many rows. The new ones are zero."""
@@ -100,16 +128,37 @@ class Compiled(Stateful):
     def _array_fields(self) -> list[tuple[str, ArrayField]]:
         return [(name, f) for name, f in self._fields.items() if isinstance(f, ArrayField)]
 
+    def _held_in(self, field: fields.Field) -> tuple["Compiled", ...]:
+        if isinstance(field, ObjectField):
+            return (getattr(self, field.name),)
+        return getattr(self, field.name) if isinstance(field, TupleField) else ()
+
+
+@functools.lru_cache(256)
+def _has_attributes(layout: bytes, untagged: tuple[type, ...]) -> bool:
+    """Whether any object in a tree may be more than its struct."""
+    return bool(untagged) or any(
+        components.stored(cls) or cls._restore is not Stateful._restore
+        for cls in packing.classes_in(layout, untagged)
+    )
+
 
 def _field(name: str, annotation: Any) -> fields.Field | None:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if annotation in fields.SCALARS:
-        return ScalarField(name, annotation)
-    if origin is typing.Annotated:
-        return ArrayField(name, arguments[1], fields.PER_SLOT in arguments[2:])
-    if origin is tuple and _is_compiled(arguments[0]):
-        return TupleField(name, arguments[0])
-    return ObjectField(name, annotation) if _is_compiled(annotation) else None
+    annotated = typing.get_origin(annotation) is typing.Annotated
+    kind, *marks = typing.get_args(annotation) if annotated else [annotation]
+    field: fields.Field
+    if marks and isinstance(marks[0], fields.Elements):
+        field = ArrayField(name, marks[0], fields.PER_SLOT in marks)
+    elif kind in fields.SCALARS:
+        field = ScalarField(name, kind)
+    elif typing.get_origin(kind) is tuple and _is_compiled(typing.get_args(kind)[0]):
+        field = TupleField(name, typing.get_args(kind)[0])
+    elif _is_compiled(kind):
+        field = ObjectField(name, kind)
+    else:
+        return None
+    field.scratch = fields.SCRATCH in marks
+    return field
 
 
 def _is_compiled(annotation: Any) -> bool:
@@ -121,3 +170,12 @@ def grown(array: NDArray[Element], rows: int, fill: float = 0) -> NDArray[Elemen
     longer = np.empty((rows, *array.shape[1:]), array.dtype)
     longer[: len(array)], longer[len(array) :] = array, fill
     return longer
+
+
+def capacity(needed: int, most: int) -> int:
+    """The rows to allot for those `needed`: 2, 8, 32 and so on, up to `most`.
+
+    >>> capacity(1, 1000), capacity(33, 1000), capacity(600, 1000)
+    (2, 128, 1000)
+    """
+    return min(2 << (needed - 1).bit_length() // 2 * 2, most)

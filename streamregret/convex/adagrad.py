@@ -10,7 +10,7 @@ FLOOR = 1e-12
 """The least share of S that a coordinate is taken to have, so that the metric is a norm."""
 
 
-class AdaGrad(Method):
+class AdaGrad(Method, tag="adagrad"):
     """Steps coordinate i at the rate W / sqrt(2 S_i), and projects in the matching norm.
 
     S_i is the sum of that coordinate's squared gradients, and W the domain's width along an

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamregret.compiled import Matrix, Vector, grown, kernel
+from streamregret.compiled import Matrix, Scratch, Vector, grown, kernel
 from streamregret.convex.base import Method, descend
 from streamregret.convex.domains import Domain, dot
 from streamregret.convex.entropic import EntropicMirrorDescent
@@ -12,7 +12,7 @@ from streamregret.convex.entropic import EntropicMirrorDescent
 COPIES = 12
 
 
-class Ader(Method):
+class Ader(Method, tag="ader"):
     """Mixes copies of gradient descent at the rates 2^k D / sqrt(2 S), by exponential weights.
 
     Against any path of points with length P, regret on any convex losses is at most the
@@ -36,14 +36,18 @@ class Ader(Method):
     """
 
     copies: Matrix
-    losses: Vector
+    losses: Scratch[Vector]
     mixture: EntropicMirrorDescent
 
     def __init__(self, domain: Domain | None = None) -> None:
         super().__init__(domain)
-        self.copies, self.losses = np.zeros((COPIES, 0)), np.zeros(COPIES)
+        self.copies = np.zeros((COPIES, 0))
         self.mixture = EntropicMirrorDescent()
         self.mixture.resize(COPIES)
+
+    def _make_scratch(self) -> None:
+        super()._make_scratch()
+        self.losses = np.zeros(COPIES)
 
     def resize(self, dimension: int) -> None:
         super().resize(dimension)

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from river import base
 
-from streamregret.compiled import Compiled, Vector, kernel
+from streamregret.compiled import Compiled, Scratch, Vector, kernel
 from streamregret.convex.domains import Domain, Unconstrained, dot
 
 
@@ -29,7 +29,7 @@ class Method(Compiled, base.Base):
     point's by at most the expected regret over the number of rounds."""
     total: Vector
     """The sum of the gradients."""
-    unit: Vector
+    unit: Scratch[Vector]
     diameter: float
     rounds: int
     squares: float
@@ -51,10 +51,14 @@ class Method(Compiled, base.Base):
         if dimension > self.max_dimension:
             raise ValueError(f"{self} takes at most {self.max_dimension} dimensions")
         self.lengthen(dimension, ("point", "average", "total", *self.by_coordinate))
-        self.start, self.unit = np.zeros(dimension), np.ones(dimension)
+        self.start = np.zeros(dimension)
+        self._make_scratch()
         self.diameter = self.domain.diameter(dimension)
         for point in self.start, self.point, self.average:
             self.domain.project(point, self.unit)
+
+    def _make_scratch(self) -> None:
+        self.unit = np.ones(self.point.size)
 
     @kernel
     def restart(self) -> None:

@@ -7,7 +7,7 @@ from streamregret.convex.base import Method
 from streamregret.convex.domains import TOLERANCE, Domain, dot, positive
 
 
-class CoinBetting(Method):
+class CoinBetting(Method, tag="coin betting"):
     """Bets a share of its wealth on the mean of -g / G so far, and plays the bet.
 
     With every gradient within G, regret against a point at distance r from the start is at most

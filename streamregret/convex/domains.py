@@ -59,7 +59,7 @@ class Domain(Compiled, base.Base):
                 return
 
 
-class Unconstrained(Domain):
+class Unconstrained(Domain, tag="unconstrained"):
     """All of space. There is no best fixed point for linear losses, so no bound is reported.
 
     Parameters
@@ -84,7 +84,7 @@ class Unconstrained(Domain):
         pass
 
 
-class Ball(Domain):
+class Ball(Domain, tag="ball"):
     """The points within `radius` of the origin."""
 
     radius: float
@@ -118,7 +118,7 @@ class Ball(Domain):
             point[i] *= metric[i] / (metric[i] + pull) * (self.radius / norm)
 
 
-class Box(Domain):
+class Box(Domain, tag="box"):
     """The points whose every coordinate is between `low` and `high`."""
 
     low: float
@@ -141,7 +141,7 @@ class Box(Domain):
             point[i] = min(max(point[i], self.low), self.high)
 
 
-class Simplex(Domain):
+class Simplex(Domain, tag="simplex"):
     """The points with no negative coordinate that sum to 1: mixtures, or portfolios."""
 
     def __init__(self) -> None:

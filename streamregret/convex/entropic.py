@@ -7,7 +7,7 @@ from streamregret.convex.base import Method
 from streamregret.convex.domains import Simplex, positive
 
 
-class EntropicMirrorDescent(Method):
+class EntropicMirrorDescent(Method, tag="entropic mirror descent"):
     """Plays w proportional to exp(-rate * sum of g), on the simplex.
 
     Let R be the sum of the squared ranges, max g - min g, in d dimensions. At a fixed rate,

@@ -7,7 +7,7 @@ from streamregret.convex.base import Method, descend
 from streamregret.convex.domains import Domain, dot, positive
 
 
-class GradientDescent(Method):
+class GradientDescent(Method, tag="gradient descent"):
     """Steps against the gradient and projects: w = project(w - rate g).
 
     By default the rate is D / sqrt(2 S), and regret on any convex losses is at most
@@ -55,11 +55,11 @@ class GradientDescent(Method):
         return self.diameter**2 / (2 * self.rate) + self.rate * self.squares / 2
 
 
-class EuclideanMirrorDescent(GradientDescent):
+class EuclideanMirrorDescent(GradientDescent, tag="euclidean mirror descent"):
     """Mirror descent with the map |w|^2 / 2. Its update and bound are `GradientDescent`'s."""
 
 
-class StronglyConvexDescent(Method):
+class StronglyConvexDescent(Method, tag="strongly convex descent"):
     """Gradient descent at the rate 1 / (curvature t), for strongly convex losses.
 
     If every loss is `curvature`-strongly convex, regret is at most the sum of

@@ -10,7 +10,7 @@ LEAP = 4.0
 LARGEST = 1e290
 
 
-class GradientFilter(Compiled):
+class GradientFilter(Compiled, tag="gradient filter"):
     """Judges a gradient by those before it, and the first rounds by each other, in hindsight."""
 
     rounds: int

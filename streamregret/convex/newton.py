@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from streamregret.compiled import Matrix, Vector, kernel
+from streamregret.compiled import Matrix, Scratch, Vector, kernel
 from streamregret.convex.base import Method, descend
 from streamregret.convex.domains import Domain, dot, positive
 
 
-class OnlineNewtonStep(Method):
+class OnlineNewtonStep(Method, tag="online newton step"):
     """Steps by A^-1 g / c and projects in the norm of A = d I / (c D)^2 + sum of g g'.
 
     It assumes that each loss lies above f(w) + <g, u - w> + c <g, u - w>^2 / 2, where c is
@@ -38,15 +38,15 @@ class OnlineNewtonStep(Method):
     Hazan, Agarwal and Kale, 2007. Logarithmic regret algorithms for online convex optimization.
     """
 
-    by_coordinate = ("ridge", "direction", "target", "moments")
+    by_coordinate = ("ridge", "moments")
     max_dimension = 2000
 
     curvature: float
     matrix: Matrix
     inverse: Matrix
     ridge: Vector
-    direction: Vector
-    target: Vector
+    direction: Scratch[Vector]
+    target: Scratch[Vector]
     moments: Vector
     """The sum of <g, w> g."""
     paid_squares: float
@@ -56,6 +56,10 @@ class OnlineNewtonStep(Method):
         super().__init__(domain)
         self.curvature = positive("curvature", curvature)
         self.matrix, self.inverse = np.zeros((2, 0, 0))
+
+    def _make_scratch(self) -> None:
+        super()._make_scratch()
+        self.direction, self.target = np.zeros((2, self.point.size))
 
     def resize(self, dimension: int) -> None:
         known = self.point.size

@@ -7,7 +7,7 @@ from streamregret.convex.base import Method
 from streamregret.convex.domains import Domain, Simplex
 
 
-class FollowTheRegularizedLeader(Method):
+class FollowTheRegularizedLeader(Method, tag="regularized leader"):
     """Plays the point that would have done best so far, held near the start.
 
     After t rounds it plays the w in the domain that minimises

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from streamregret.compiled import Compiled, IntVector, Matrix, Vector, grown
+from streamregret.compiled import Compiled, IntVector, Matrix, Scratch, Vector, grown
 
 UNKNOWN = 0
 """The slot of every feature that has yet to be learnt from. Nothing is ever learnt about it."""
@@ -26,9 +26,9 @@ class RowModel(Compiled):
 
     forgets: ClassVar[bool] = False
     """Whether it has `last_seen` and `forget`."""
-    row: Row
+    row: Scratch[Row]
 
-    def __init__(self) -> None:
+    def _make_scratch(self) -> None:
         self.row = Row()
 
     def widen(self, width: int) -> None:

@@ -35,7 +35,7 @@ FILTERS = {
 LAST_LABEL = "last label"
 
 
-class FilterBlender(Blender):
+class FilterBlender(Blender, tag="filter blender"):
     """Tells its rule the size of a regression's errors."""
 
     rule: SoftBayes
@@ -48,7 +48,7 @@ class FilterBlender(Blender):
         return self.conclude(row, label, time, scored)
 
 
-class PresumedClasses(Classes):
+class PresumedClasses(Classes, tag="presumed classes"):
     """After a first label of 0 or 1 the other is presumed, until a second class takes its place.
 
     Else the other would be called impossible, which costs more than thousands of good rounds save.
@@ -69,11 +69,10 @@ class Adaptive(LinearLearner[Prediction]):
     challengers: Models | None
     last_label: bool
     max_features: int
-    max_pending: int
 
-    def _set_up_filters(self, accumulator: RegretAccumulator, loss: Loss) -> None:
+    def _set_up_filters(self, loss: Loss) -> None:
         names = [*FILTERS, LAST_LABEL] if self.last_label else [*FILTERS]
-        self._set_up(accumulator, loss, None, self.challengers, self.max_pending)
+        self._set_up(loss, None, self.challengers)
         models = LinearModels(list(FILTERS.values()), self._classifies, self.last_label)
         self._set_up_model(models, names, self.max_features)
         core: Any = self._core
@@ -83,7 +82,7 @@ class Adaptive(LinearLearner[Prediction]):
         return FilterBlender(accumulator, loss, self._classifies, SoftBayes())
 
 
-class AdaptiveRegressor(Adaptive[float], LinearRegressor):
+class AdaptiveRegressor(Adaptive[float], LinearRegressor, tag="adaptive regressor"):
     """A linear model for raw features and a drifting world, with nothing to tune.
 
     It standardises features as they come, tracks the weights with eight Kalman filters that
@@ -136,10 +135,10 @@ class AdaptiveRegressor(Adaptive[float], LinearRegressor):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        self._set_up_filters(RegretAccumulator(windows, switches, alert, comparisons), Squared())
+        self._set_up_filters(Squared())
 
 
-class AdaptiveClassifier(Adaptive[dict[Any, float]], LinearClassifier):
+class AdaptiveClassifier(Adaptive[dict[Any, float]], LinearClassifier, tag="adaptive classifier"):
     """Logistic or softmax regression for raw features and a drifting world, with nothing to tune.
 
     It works as `AdaptiveRegressor` does, under log loss. Time and memory grow in proportion to
@@ -184,7 +183,7 @@ class AdaptiveClassifier(Adaptive[dict[Any, float]], LinearClassifier):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        self._set_up_filters(RegretAccumulator(windows, switches, alert, comparisons), Log())
+        self._set_up_filters(Log())
         self._set_up_classes(classes, [None])
         self._classes = PresumedClasses(classes)
 

@@ -10,13 +10,12 @@ from streamregret.estimators._base.regressor import Regressor
 from streamregret.estimators._scoring import losses
 from streamregret.experts.base import Rule
 from streamregret.experts.multi_scale import MultiScale
-from streamregret.regret.accumulator import RegretAccumulator
 from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 
-class BlendRegressor(Regressor):
+class BlendRegressor(Regressor, tag="blend regressor"):
     """Blends forecasts, with weights that adapt at every time scale, and tracks its regret.
 
     A candidate sits out any round in which its forecast is missing, not a number or past 1e100.
@@ -71,13 +70,10 @@ class BlendRegressor(Regressor):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        accumulator = RegretAccumulator(windows, switches, alert, comparisons)
-        self._set_up(
-            accumulator, losses.for_regression(loss), rule or MultiScale(), models, max_pending
-        )
+        self._set_up(losses.for_regression(loss), rule or MultiScale(), models)
 
 
-class BlendClassifier(Classifier):
+class BlendClassifier(Classifier, tag="blend classifier"):
     """Blends probabilities, with weights that adapt at every time scale, and tracks its regret.
 
     Parameters
@@ -124,9 +120,5 @@ class BlendClassifier(Classifier):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        accumulator, measure = (
-            RegretAccumulator(windows, switches, alert, comparisons),
-            losses.for_classification(loss),
-        )
-        self._set_up(accumulator, measure, rule or MultiScale(), models, max_pending)
+        self._set_up(losses.for_classification(loss), rule or MultiScale(), models)
         self._set_up_classes(classes, self._members.models.values() if self._members else ())

@@ -13,7 +13,6 @@ from streamregret.estimators._linear.gradient_model import GradientModel
 from streamregret.estimators._linear.learner import LinearClassifier, LinearLearner, LinearRegressor
 from streamregret.estimators._scoring import losses
 from streamregret.estimators.optimizer import fresh, with_guarantee
-from streamregret.regret.accumulator import RegretAccumulator
 from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.report import Report
 from streamregret.regret.verdict.alert import Alert
@@ -21,17 +20,17 @@ from streamregret.regret.windows.rolling import Lengths
 
 
 class Convex(LinearLearner[Prediction]):
+    _stored = "_model"
     method: Method | None
     average: bool
     intercept: bool
     challengers: Models | None
-    max_pending: int
 
-    def _set_up_method(self, accumulator: RegretAccumulator, loss: losses.Loss) -> None:
+    def _set_up_method(self, loss: losses.Loss) -> None:
         method = fresh(AdaGrad() if self.method is None else self.method)
         intercept = self.intercept and not isinstance(method.domain, Simplex)
         self._model = GradientModel(method, loss, self._classifies, self.average, intercept)
-        self._set_up(accumulator, loss, None, self.challengers, self.max_pending)
+        self._set_up(loss, None, self.challengers)
         names = ["latest weights" if self.average else "average weights"]
         self._set_up_model(self._model, names, min(MAX_FEATURES, method.max_dimension - 1))
 
@@ -51,7 +50,7 @@ class Convex(LinearLearner[Prediction]):
         return with_guarantee(report, model.method, model.withheld) if model.proved else report
 
 
-class ConvexRegressor(Convex[float], LinearRegressor):
+class ConvexRegressor(Convex[float], LinearRegressor, tag="convex regressor"):
     """Linear regression by one of the methods in `streamregret.convex`, with its guarantee.
 
     Features are used as they are, so they should be of like size; `AdaptiveRegressor` does not ask
@@ -114,10 +113,10 @@ class ConvexRegressor(Convex[float], LinearRegressor):
         self.comparisons = comparisons
         if not isinstance(measure := losses.for_regression(loss), losses.Loss):
             raise ValueError(f"the loss is squared, absolute or pinball:QUANTILE, not {loss!r}")
-        self._set_up_method(RegretAccumulator(windows, switches, alert, comparisons), measure)
+        self._set_up_method(measure)
 
 
-class ConvexClassifier(Convex[dict[Any, float]], LinearClassifier):
+class ConvexClassifier(Convex[dict[Any, float]], LinearClassifier, tag="convex classifier"):
     """Logistic or softmax regression by one of the methods in `streamregret.convex`.
 
     Parameters
@@ -160,6 +159,6 @@ class ConvexClassifier(Convex[dict[Any, float]], LinearClassifier):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        self._set_up_method(RegretAccumulator(windows, switches, alert, comparisons), losses.Log())
+        self._set_up_method(losses.Log())
         self._set_up_classes(BINARY if classes is None else classes, ())
         self._features.limit //= self._model.outputs

@@ -11,12 +11,11 @@ from streamregret.estimators._base.batches import BatchLearner, Forecasts
 from streamregret.estimators._base.classifier import Classifier, Probabilities
 from streamregret.estimators._base.frames import Table, like
 from streamregret.estimators._base.learner import Prediction
-from streamregret.estimators._base.members import Models, vote
+from streamregret.estimators._base.members import Models, probabilities
 from streamregret.estimators._base.pending import MAX_PENDING, Features
 from streamregret.estimators._base.regressor import Regressor
 from streamregret.estimators._scoring import losses
 from streamregret.regret import columns
-from streamregret.regret.accumulator import RegretAccumulator
 from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.slots import number
 from streamregret.regret.verdict.alert import Alert
@@ -29,22 +28,21 @@ OWN = -1
 class Monitor(BatchLearner[Prediction]):
     """What the two monitors share. `model` is a river model, or the name of a feature."""
 
+    _stored = "_named"
     model: Any
 
-    def _watch(
-        self, accumulator: RegretAccumulator, loss: Any, challengers: Models | None, limit: int
-    ) -> None:
+    def _watch(self, loss: Any, challengers: Models | None) -> None:
         self._named = isinstance(self.model, str | int)
         if not self._named and not hasattr(self.model, "learn_one"):
             raise TypeError(f"model must be a river model or a feature's name, not {self.model!r}")
         if not self._named and challengers is None:
             raise ValueError("give the challengers to measure the model against")
-        self._set_up(accumulator, loss, None, challengers, limit)
+        self._set_up(loss, None, challengers)
         if self._members and any(each is self.model for each in self._members.models.values()):
             raise ValueError("the model is also a challenger, and would learn twice; clone it")
 
-    def reserve(self, features: int) -> None:
-        super().reserve(features - 1)
+    def reserve(self, features: int, rounds: int) -> None:
+        super().reserve(features - 1, rounds)
 
     def _teach(self, x: Features, y: Any) -> None:
         if not self._named:
@@ -66,7 +64,7 @@ class Monitor(BatchLearner[Prediction]):
             yield part, np.append(slots, OWN)
 
 
-class MonitorRegressor(Monitor[float], Regressor):
+class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
     """Serves one regressor's predictions unchanged, and tracks its regret against challengers.
 
     A round in which the served prediction is not a number is counted as unscored.
@@ -110,8 +108,7 @@ class MonitorRegressor(Monitor[float], Regressor):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        accumulator = RegretAccumulator(windows, switches, alert, comparisons)
-        self._watch(accumulator, losses.for_regression(loss), self.challengers, max_pending)
+        self._watch(losses.for_regression(loss), self.challengers)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -121,7 +118,7 @@ class MonitorRegressor(Monitor[float], Regressor):
         yield {"model": model, "challengers": {"mean": dummy.StatisticRegressor(stats.Mean())}}
 
     def _serve(self, x: Features, row: int, time: float) -> float:
-        state = self._state
+        state = self._tracking
         own = x.get(self.model) if self._named else self.model.predict_one(x)
         staged = self._members is None and own is not None and state.try_stage(x, 1)
         if not (staged or state.try_stage(forecasts := self._challenges(x))):
@@ -136,7 +133,7 @@ class MonitorRegressor(Monitor[float], Regressor):
         return {name: value for name, value in x.items() if name != self.model}
 
 
-class MonitorClassifier(Monitor[Probabilities], Classifier):
+class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classifier"):
     """Serves one classifier's predictions unchanged, and tracks its regret against challengers.
 
     A model that has no probabilities yet is scored as giving every class the same.
@@ -178,8 +175,7 @@ class MonitorClassifier(Monitor[Probabilities], Classifier):
         self.alert = alert
         self.max_pending = max_pending
         self.comparisons = comparisons
-        accumulator = RegretAccumulator(windows, switches, alert, comparisons)
-        self._watch(accumulator, losses.for_classification(loss), self.challengers, max_pending)
+        self._watch(losses.for_classification(loss), self.challengers)
         others = self._members.models.values() if self._members else ()
         self._set_up_classes(classes, others if self._named else [model])
 
@@ -205,7 +201,7 @@ class MonitorClassifier(Monitor[Probabilities], Classifier):
         return like(X, np.fromiter(map(self.model.predict_one, rows), object))
 
     def _serve(self, x: Features, row: int, time: float) -> Probabilities:
-        classes, state, core = self._classes, self._state, self._core
+        classes, state, core = self._classes, self._tracking, self._core
         if self._members is None:
             p = x.get(self.model)
             if classes.binary and type(p) is float and p == p and state.try_stage(x, 1):
@@ -219,11 +215,7 @@ class MonitorClassifier(Monitor[Probabilities], Classifier):
             if self._named:
                 own = classes.distributions(self._own_part(x)).get(self.model, {})
             else:
-                try:
-                    own = self.model.predict_proba_one(x)
-                except NotImplementedError:
-                    own = vote(self.model, x)
-                classes.add(own)
+                classes.add(own := probabilities(self.model, x))
             self._stage_forecasts(self._members.forecast(x, classifies=True))
 
         if own:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamregret.compiled import Matrix, Vector, kernel
+from streamregret.compiled import Matrix, Scratch, Vector, kernel
 from streamregret.convex import Method, Simplex
 from streamregret.convex.domains import dot
 from streamregret.regret.accumulator import Core, RegretAccumulator
@@ -20,11 +20,11 @@ from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import LIFETIME, Lengths
 
 
-class Tangents(Core):
+class Tangents(Core, tag="tangents"):
     """Scores rival points, the average and perhaps the vertices along each round's tangent."""
 
     method: Method
-    gradient: Vector
+    gradient: Scratch[Vector]
     rivals: Matrix
     vertices: int
 
@@ -33,7 +33,10 @@ class Tangents(Core):
     ) -> None:
         super().__init__(accumulator)
         self.method, self.rivals, self.vertices = method, rivals, vertices
-        self.gradient = np.zeros(method.point.size)
+
+    def _make_scratch(self) -> None:
+        super()._make_scratch()
+        self.gradient = np.zeros_like(self.method.point)
 
     @kernel
     def is_sound(self) -> bool:
@@ -54,7 +57,7 @@ class Tangents(Core):
         return self.accumulator.push(offset + played, staged, time)
 
 
-class OnlineOptimizer(Tracked[Tangents]):
+class OnlineOptimizer(Tracked[Tangents], tag="online optimizer"):
     """Plays a point, takes the gradient of that round's loss there, and tracks its regret.
 
     Other points are scored along the tangent, so for convex losses every regret reported is at
@@ -86,6 +89,8 @@ class OnlineOptimizer(Tracked[Tangents]):
     273
     """
 
+    _stored = "_tracking coordinates"
+
     def __init__(
         self,
         method: Method,
@@ -108,21 +113,19 @@ class OnlineOptimizer(Tracked[Tangents]):
         candidates = [*challengers, *(vertices or ["average"])]
         if len(set(candidates)) < len(candidates):
             raise ValueError("a challenger cannot share a name with a coordinate or the average")
-        accumulator = RegretAccumulator(windows, switches, alert)
-        self._state = TrackerState(
-            Tangents(accumulator, method, rivals.reshape(-1, len(names)), len(vertices))
-        )
-        self._state.admit(candidates)
+        core = Tangents(RegretAccumulator(), method, rivals.reshape(-1, len(names)), len(vertices))
+        self._tracking = TrackerState(core, windows, switches, alert)
+        self._tracking.admit(candidates)
 
     @property
     def point(self) -> Vector:
         """The point to play now, as a new array."""
-        return self._state.core.method.point.copy()
+        return self._tracking.core.method.point.copy()
 
     @property
     def average(self) -> Vector:
         """The mean of the points played: the answer, if the rounds are independent samples."""
-        return self._state.core.method.average.copy()
+        return self._tracking.core.method.average.copy()
 
     def update(self, gradient: Any, loss: float | None = None, time: Any = None) -> None:
         """Finish a round.
@@ -134,7 +137,7 @@ class OnlineOptimizer(Tracked[Tangents]):
         loss
             The loss at `point`. It moves no regret, but makes the report's `loss` the true one.
         """
-        state, core = self._state, self._state.core
+        state, core = self._tracking, self._tracking.core
         if loss is not None and not math.isfinite(loss):
             raise ValueError(f"the loss must be a finite number, not {loss!r}")
         seconds = state.time(time)
@@ -157,9 +160,9 @@ class OnlineOptimizer(Tracked[Tangents]):
 
     def report(self, detail: bool = True) -> Report:
         """A snapshot, safe to take from another thread."""
-        with self._state.lock:
-            core = self._state.core
-            report = with_guarantee(self._state.report(detail), core.method)
+        with self._tracking.lock:
+            core = self._tracking.core
+            report = with_guarantee(self._tracking.report(detail), core.method)
             held = self.coordinates if core.vertices else []
             weights = dict(zip(held, core.method.point.tolist(), strict=False))
             return dataclasses.replace(report, weights=weights)

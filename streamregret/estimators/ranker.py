@@ -1,6 +1,5 @@
 """A river ranker over rankers."""
 
-import math
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -17,8 +16,10 @@ from streamregret.regret.windows.rolling import Lengths
 from streamregret.state import Stateful
 
 
-class AsRegressor(Stateful):
+class AsRegressor(Stateful, tag="ranker as regressor"):
     """A ranker, whose arguments come as features."""
+
+    _stored = "ranker"
 
     def __init__(self, ranker: reco.base.Ranker) -> None:
         self.ranker = ranker
@@ -30,32 +31,22 @@ class AsRegressor(Stateful):
         self.ranker.learn_one(x["user"], x["item"], y, x["context"])
 
 
-class PairBlend(BlendRegressor):
+class PairBlend(BlendRegressor, tag="pair blend"):
     """A prediction without an id goes by its user and item, until their rating has come."""
-
-    def predict_pair(self, x: Features, time: Any) -> float:
-        seconds = math.nan if time is None else self._state.time(time, False)
-        with self._state.lock:
-            self._free_spare()
-            prediction = self._serve(x, self._pending.spare, seconds)
-            self._latest = x
-        return prediction
 
     def learn_pair(self, x: Features, y: float, time: Any) -> None:
         pair = x["user"], x["item"]
-        with self._state.lock:
+        with self._tracking.lock:
             last = self._latest
             at_hand = last is not None and (last["user"], last["item"]) == pair
             self.learn_one(x, y, id=None if at_hand else pair, time=time)
             self._pending.forget(pair)
 
-    def _free_spare(self) -> None:
-        if (x := self._latest) is not None:
-            self._pending.remember(self._core.served, x, (x["user"], x["item"]))
-            self._latest = None
+    def _remember(self, x: Features, id: Hashable) -> None:
+        super()._remember(x, (x["user"], x["item"]) if id is None else id)
 
 
-class BlendRanker(Stateful, ClonesFresh, reco.base.Ranker):
+class BlendRanker(Stateful, ClonesFresh, reco.base.Ranker, tag="blend ranker"):
     """Trains several rankers, blends their scores, and tracks its regret against each.
 
     A rating is scored against the latest prediction for its user and item, whether `predict_one`
@@ -80,6 +71,8 @@ class BlendRanker(Stateful, ClonesFresh, reco.base.Ranker):
     ['biases', 'factors']
     """
 
+    _stored = "_rankers _blend"
+
     def __init__(
         self,
         models: Models,
@@ -101,6 +94,10 @@ class BlendRanker(Stateful, ClonesFresh, reco.base.Ranker):
         self._blend = PairBlend(members, loss, rule, windows, switches, alert, max_pending)
 
     @property
+    def _lock(self) -> Any:
+        return self._blend._lock
+
+    @property
     def is_contextual(self) -> bool:
         return any(ranker.is_contextual for ranker in self._rankers.values())
 
@@ -114,8 +111,6 @@ class BlendRanker(Stateful, ClonesFresh, reco.base.Ranker):
         time: Any = None,
     ) -> float:
         features = {"user": user, "item": item, "context": x}
-        if id is None:
-            return self._blend.predict_pair(features, time)
         return self._blend.predict_one(features, id=id, time=time)
 
     def learn_one(

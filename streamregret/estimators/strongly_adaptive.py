@@ -17,7 +17,6 @@ from streamregret.estimators._scoring.blender import Blender
 from streamregret.experts.base import Rule
 from streamregret.experts.geometric_cover import starting_level
 from streamregret.experts.multi_scale import MultiScale
-from streamregret.regret.accumulator import RegretAccumulator
 from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
@@ -66,6 +65,7 @@ class StronglyAdaptive(BatchLearner[Any]):
     betting.
     """
 
+    _stored = "_taught"
     _core: Blender
     _members: Members
 
@@ -93,15 +93,12 @@ class StronglyAdaptive(BatchLearner[Any]):
         self.max_pending = max_pending
         self.comparisons = comparisons
         self._taught = 0
-        accumulator = RegretAccumulator(windows, switches, alert, comparisons)
-        models = {ORIGINAL: model, HASTY: model.clone()}
+        rule, models = rule or MultiScale(), {ORIGINAL: model, HASTY: model.clone()}
         if isinstance(self, Classifier):
-            measure = losses.for_classification(loss or "log")
-            self._set_up(accumulator, measure, rule or MultiScale(), models, max_pending)
+            self._set_up(losses.for_classification(loss or "log"), rule, models)
             self._set_up_classes(None, [model])
         else:
-            measure = losses.for_regression(loss or "squared")
-            self._set_up(accumulator, measure, rule or MultiScale(), models, max_pending)
+            self._set_up(losses.for_regression(loss or "squared"), rule, models)
 
     def _teach(self, x: Features, y: Any) -> None:
         super()._teach(x, y)
@@ -115,13 +112,13 @@ class StronglyAdaptive(BatchLearner[Any]):
         models, weights = self._members.models, self._weights()
         if weights.get(name, 0) > weights.get(KEPT, 0):
             models[KEPT] = models[name]
-            self._hand_over(KEPT, self._state.index[name])
+            self._hand_over(KEPT, self._tracking.index[name])
         models[name] = self.model.clone()
         self._hand_over(name, -1)  # The last slot holds a newcomer's state.
 
     def _hand_over(self, name: Hashable, source: int) -> None:
         """Give a slot that has changed hands the standing that the rule holds for `source`."""
-        (slot,) = self._state.admit([name])
+        (slot,) = self._tracking.admit([name])
         index = np.arange(self._core.staged.size)
         index[slot] = index[source]
         self._core.rule.reindex(index)
@@ -133,7 +130,7 @@ class StronglyAdaptive(BatchLearner[Any]):
         return {}
 
 
-class StronglyAdaptiveRegressor(StronglyAdaptive, Regressor):
+class StronglyAdaptiveRegressor(StronglyAdaptive, Regressor, tag="strongly adaptive regressor"):
     """What `StronglyAdaptive` makes of a regressor, named for type checkers."""
 
     @classmethod
@@ -143,7 +140,7 @@ class StronglyAdaptiveRegressor(StronglyAdaptive, Regressor):
         yield {"model": preprocessing.StandardScaler() | linear_model.LinearRegression()}
 
 
-class StronglyAdaptiveClassifier(StronglyAdaptive, Classifier):
+class StronglyAdaptiveClassifier(StronglyAdaptive, Classifier, tag="strongly adaptive classifier"):
     """What `StronglyAdaptive` makes of a classifier, named for type checkers."""
 
     @classmethod

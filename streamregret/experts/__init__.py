@@ -7,6 +7,7 @@ from streamregret.experts.geometric_cover import GeometricCover
 from streamregret.experts.hedge import Hedge
 from streamregret.experts.ml_poly import MLPoly
 from streamregret.experts.multi_scale import MultiScale
+from streamregret.experts.numpy_rule import NumPyRule
 from streamregret.experts.regret_matching import RegretMatching
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Hedge",
     "MLPoly",
     "MultiScale",
+    "NumPyRule",
     "RegretMatching",
     "Rule",
 ]

@@ -10,7 +10,7 @@ from streamregret.experts.base import normalise
 from streamregret.experts.proved import ProvedRule, multiply
 
 
-class AdaNormalHedge(ProvedRule):
+class AdaNormalHedge(ProvedRule, tag="ada normal hedge"):
     """Bounds the regret against each candidate over just the rounds in which it is present.
 
     In units of B, the widest spread of a round's losses, let R = sum r and C = sum |r|. With

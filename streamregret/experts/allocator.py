@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamregret.compiled import IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.compiled import IntVector, Matrix, PerSlot, Scratch, Vector, kernel
 from streamregret.experts.base import Rule, expected
 from streamregret.experts.multi_scale import fresh
 from streamregret.regret import columns, mixtures
@@ -26,19 +26,23 @@ LARGEST = 1e300
 NOBODY = "no candidate has a finite loss"
 
 
-class AllocatorCore(Core):
+class AllocatorCore(Core, tag="allocator core"):
     """Weighs the staged candidates, and learns from their losses."""
 
     rule: Rule
-    served: float
-    present: PerSlot[Vector]
-    weights: PerSlot[Matrix]
-    losses: PerSlot[Matrix]
+    served: Scratch[float]
+    present: Scratch[PerSlot[Vector]]
+    weights: Scratch[PerSlot[Matrix]]
+    losses: Scratch[PerSlot[Matrix]]
 
     def __init__(self, accumulator: RegretAccumulator, rule: Rule) -> None:
         super().__init__(accumulator)
-        self.rule, self.present = rule, np.zeros(1)
-        self.weights, self.losses = np.zeros((2, rule.views, 1))
+        self.rule = rule
+
+    def _make_scratch(self) -> None:
+        super()._make_scratch()
+        self.present = np.zeros_like(self.staged)
+        self.weights, self.losses = np.zeros((2, self.rule.views, self.staged.size))
 
     @kernel
     def preview(self, latest: bool) -> int:
@@ -80,11 +84,11 @@ class AllocatorCore(Core):
             for j in range(slots.size):
                 weights[t, j] = self.weights[0, slots[j]]
             if full:
-                return t + 1
+                return -(t + 1)
         return times.size
 
 
-class Allocator(Tracked[AllocatorCore]):
+class Allocator(Tracked[AllocatorCore], tag="allocator"):
     """Shares weight among candidates of which only the losses are known.
 
     The loss of a round is the weighted average of the candidates'. One whose loss is missing,
@@ -110,6 +114,8 @@ class Allocator(Tracked[AllocatorCore]):
     Static(regret=20.0, candidate='west')
     """
 
+    _stored = "_tracking"
+
     def __init__(
         self,
         rule: Rule | None = None,
@@ -119,13 +125,14 @@ class Allocator(Tracked[AllocatorCore]):
         alert: Alert | None = None,
         comparisons: Comparisons | None = None,
     ) -> None:
-        accumulator = RegretAccumulator(windows, switches, alert, comparisons)
+        accumulator = RegretAccumulator(comparisons)
         accumulator.extras.refuse_solved()
-        self._state = TrackerState(AllocatorCore(accumulator, fresh(rule)), max_candidates)
+        core = AllocatorCore(accumulator, fresh(rule))
+        self._tracking = TrackerState(core, windows, switches, alert, max_candidates)
 
     def weights(self, candidates: Iterable[Hashable] | None = None) -> dict[Hashable, float]:
         """The next round's weights, among `candidates` or else those of the latest round."""
-        state, core = self._state, self._state.core
+        state, core = self._tracking, self._tracking.core
         with state.lock:
             if candidates is not None:
                 names = dict.fromkeys(candidates, 0.0)
@@ -144,7 +151,7 @@ class Allocator(Tracked[AllocatorCore]):
 
         `path` is as for `RegretTracker.update`.
         """
-        state, core = self._state, self._state.core
+        state, core = self._tracking, self._tracking.core
         losses = losses if hasattr(losses, "items") else dict(enumerate(losses))
         seconds = state.time(time)
         with state.lock:
@@ -164,7 +171,7 @@ class Allocator(Tracked[AllocatorCore]):
 
         `losses` is a frame, a matrix with a row for each round, or a mapping from names to columns.
         """
-        state, table = self._state, columns.columns(losses)
+        state, table = self._tracking, columns.columns(losses)
         rows = len(next(iter(table.values()), ()))
         values, seconds = loss_matrix(table, rows), state.times(time, rows)
         if not (playable := (abs(values) <= LARGEST).any(axis=1)).all():
@@ -180,7 +187,7 @@ class Allocator(Tracked[AllocatorCore]):
 
     def report(self, detail: bool = True) -> Report:
         """A snapshot, with the rule's `bounds` while their assumptions hold."""
-        state, core = self._state, self._state.core
+        state, core = self._tracking, self._tracking.core
         with state.lock:
             bounds = core.rule.bounds(core.accumulator.switches)
             return dataclasses.replace(state.report(detail), weights=self.weights(), bounds=bounds)

@@ -10,7 +10,7 @@ from streamregret.experts.hedge import mixability_gap
 from streamregret.experts.proved import ProvedRule
 
 
-class FixedShare(ProvedRule):
+class FixedShare(ProvedRule, tag="fixed share"):
     """Follows a best candidate that changes now and then, with no horizon to set.
 
     Round t multiplies each weight by exp(rate r), then shares 1 / (t + 1) of the total equally.

@@ -7,7 +7,7 @@ from streamregret.experts.ada_normal_hedge import AdaNormalHedge
 from streamregret.experts.proved import multiply
 
 
-class GeometricCover(AdaNormalHedge):
+class GeometricCover(AdaNormalHedge, tag="geometric cover"):
     """Strongly adaptive: has little regret on every interval, however short or late.
 
     Level k holds a copy of each candidate that starts afresh at the odd multiples of 2^k, and

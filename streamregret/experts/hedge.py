@@ -9,7 +9,7 @@ from streamregret.experts.base import normalise
 from streamregret.experts.proved import ProvedRule, multiply
 
 
-class Hedge(ProvedRule):
+class Hedge(ProvedRule, tag="hedge"):
     """Exponential weights that tune their own rate. For streams in which the best stays best.
 
     A candidate with regret R has a weight in proportion to exp(rate R), with rate = ln N / D.

@@ -9,7 +9,7 @@ from streamregret.experts.base import normalise
 from streamregret.experts.proved import ProvedRule, multiply
 
 
-class MLPoly(ProvedRule):
+class MLPoly(ProvedRule, tag="ml poly"):
     """Weights each candidate by its positive regret over its sum of squared regrets.
 
     With r a candidate's regret in a round, R = sum r and V = sum r^2, the weight is in

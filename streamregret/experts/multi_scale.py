@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamregret.compiled import Matrix, PerSlot, Vector, kernel
+from streamregret.compiled import Matrix, PerSlot, Scratch, Vector, kernel
 from streamregret.compiled.lanes import fours, maximum, minimum, smallest, total, where
 from streamregret.experts.base import Rule, expected, normalise
 from streamregret.experts.scale import BLOCK, Scale
@@ -32,7 +32,7 @@ TRACE = 1e-9
 """Far above rounding error and far below the unit. It settles ties and keeps sums normal."""
 
 
-class MultiScale(Rule):
+class MultiScale(Rule, tag="multi scale"):
     """Adapts at every time scale, with no learning rate, horizon or loss scale to set.
 
     Seven copies of `MLPoly` forget over 2 to 16,384 rounds. With r a candidate's regret in a
@@ -70,9 +70,9 @@ class MultiScale(Rule):
     top_peak_squares: float
     scale: Scale
     # Of the round in hand: each view's loss and largest regret, and the regret against each copy.
-    served: Vector
-    peaks: Vector
-    gains: Vector
+    served: Scratch[Vector]
+    peaks: Scratch[Vector]
+    gains: Scratch[Vector]
 
     def __init__(self) -> None:
         self.regret, self.squares = np.zeros((COPIES, 1)), np.zeros((COPIES, 1))
@@ -80,6 +80,8 @@ class MultiScale(Rule):
         self.peak_squares = np.zeros(COPIES)
         self.top_regret, self.top_squares = np.zeros(COPIES), np.zeros(COPIES)
         self.scale = Scale(UNIT_MEMORY)
+
+    def _make_scratch(self) -> None:
         self.served, self.peaks = np.zeros(self.views), np.zeros(self.views)
         self.gains = np.zeros(COPIES)
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from streamregret.compiled import IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.compiled import Matrix, PerSlot, Scratch, Vector, kernel
 from streamregret.compiled.lanes import fours, total
 from streamregret.experts.base import Rule, expected
 from streamregret.experts.scale import Scale
@@ -33,20 +33,17 @@ class ProvedRule(Rule):
     broken: bool
     irregular: bool
     seen: PerSlot[Vector]
-    # Of the round in hand.
-    current: PerSlot[Matrix]
-    among: PerSlot[Vector]
+    current: Scratch[PerSlot[Matrix]]
+    among: Scratch[PerSlot[Vector]]
     """The `present` for which `current` holds the weights, or zeros once they are out of date."""
-    regrets: PerSlot[Vector]
+    regrets: Scratch[PerSlot[Vector]]
 
     def __init__(self) -> None:
-        self.scale = Scale()
-        self.seen, self.among, self.regrets = np.zeros((3, 1))
-        self.current = np.zeros((1, 1))
+        self.scale, self.seen = Scale(), np.zeros(1)
 
-    def reindex(self, index: IntVector) -> None:
-        super().reindex(index)
-        self.among.fill(0.0)
+    def _make_scratch(self) -> None:
+        self.among, self.regrets = np.zeros((2, self.seen.size))
+        self.current = np.zeros((1, self.seen.size))
 
     def allot(self, present: Vector, weights: Vector) -> None:
         """Fill `weights` with a distribution over the present slots. Change nothing."""

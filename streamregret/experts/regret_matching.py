@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamregret.compiled import IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.compiled import Matrix, PerSlot, Scratch, Vector, kernel
 from streamregret.compiled.lanes import WIDTH, fours, maximum, total
 from streamregret.experts.base import expected, normalise
 from streamregret.experts.proved import ProvedRule, multiply
@@ -21,7 +21,7 @@ STRIDE = 0.85
 """With whole steps, weight that flows in a circle would go round for ever."""
 
 
-class RegretMatching(ProvedRule):
+class RegretMatching(ProvedRule, tag="regret matching"):
     """Leaves no candidate whose weight would have done better on another.
 
     R[i, j] sums w(i) (l(i) - l(j)). Weight flows from i to j at the rate max(R[i, j], 0), and
@@ -54,20 +54,18 @@ class RegretMatching(ProvedRule):
     swaps: Swaps
     latest: PerSlot[Vector]
     """The last round's weights, from which the search starts."""
-    # Of the round in hand.
-    flows: Matrix
-    inflow: PerSlot[Vector]
-    rates: PerSlot[Vector]
+    flows: Scratch[Matrix]
+    inflow: Scratch[PerSlot[Vector]]
+    rates: Scratch[PerSlot[Vector]]
 
     def __init__(self) -> None:
         super().__init__()
-        self.swaps = Swaps()
-        self.latest, self.inflow, self.rates = np.zeros((3, 1))
-        self.flows = np.zeros((1, 1))
+        self.swaps, self.latest = Swaps(), np.zeros(1)
 
-    def reindex(self, index: IntVector) -> None:
-        super().reindex(index)
-        self.flows = np.zeros((index.size, index.size))
+    def _make_scratch(self) -> None:
+        super()._make_scratch()
+        self.inflow, self.rates = np.zeros((2, self.latest.size))
+        self.flows = np.zeros((self.latest.size,) * 2)
 
     @kernel
     def allot(self, present: Vector, weights: Vector) -> None:

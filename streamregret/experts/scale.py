@@ -17,7 +17,7 @@ Those that bear the unit out do not count, or a burst of bad labels would outlas
 """
 
 
-class Scale(Compiled):
+class Scale(Compiled, tag="scale"):
     """Tracks the size of the largest credible round, fading over `memory` rounds.
 
     After `observe`, multiply the round's regrets by `factor` to put them in the unit, and older

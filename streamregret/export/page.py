@@ -13,8 +13,8 @@ from streamregret.export.watch import Watch
 from streamregret.regret import times
 from streamregret.regret.report import Report, text, wording
 from streamregret.regret.windows.rolling import LIFETIME
+from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.status import Status
-from streamregret.runtime.streams import DEFAULT
 
 if TYPE_CHECKING:
     import jinja2

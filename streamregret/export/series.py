@@ -116,7 +116,7 @@ def _alert(stream: Labels, alert: Verdict) -> Iterator[Sample]:
 
 def of_run(status: Status) -> Iterator[Sample]:
     # In a group the counts move with their shard, so a sum for the worker would rise and fall.
-    shards: dict[Labels, Status] = {(("shard", str(n)),): s for n, s in status.shards.items()}
+    shards: dict[Labels, Status] = {(("shard", str(n)),): s for n, s in status.tasks.items()}
     for labels, shard in (shards or {(): status}).items():
         yield "events_read_total", labels, shard.read
         yield "join_pending", labels, shard.pending

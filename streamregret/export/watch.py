@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from streamregret.estimators.lookup import find_learner
 from streamregret.regret.report import Report, Standing
+from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.status import Status
-from streamregret.runtime.streams import DEFAULT
 
 LISTED = 8
 RATE_SECONDS = 3.0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamregret.compiled import IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.compiled import IntVector, Matrix, PerSlot, Scratch, Vector, kernel
 from streamregret.offpolicy.impression import fit
 from streamregret.offpolicy.reward_detector import RewardDetector
 from streamregret.offpolicy.tally import Moments, Tally
@@ -14,7 +14,7 @@ from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows import rolling
 
 
-class LogAccumulator(RegretAccumulator):
+class LogAccumulator(RegretAccumulator, tag="log accumulator"):
     """An accumulator whose alert bets on rewards, with a tally for the lifetime and each window."""
 
     detector: RewardDetector
@@ -23,15 +23,18 @@ class LogAccumulator(RegretAccumulator):
 
     DETECTOR = RewardDetector
 
-    def __init__(self, windows: rolling.Lengths, switches: int, alert: Alert | None) -> None:
-        parsed = rolling.parse(windows)
-        super().__init__(windows, switches, alert)
-        lifetime = rolling.Window(rolling.LIFETIME, math.inf, timed=False)
-        self.tallies = tuple(Tally(window) for window in (lifetime, *parsed))
+    def __init__(self) -> None:
+        super().__init__()
         self.moments = Moments()
 
-    def make_room(self) -> None:
-        super().make_room()
+    def configure(self, windows: list[rolling.Window], switches: int, alert: Alert) -> None:
+        super().configure(windows, switches, alert)
+        every = rolling.Window(rolling.LIFETIME, math.inf, timed=False), *windows
+        width = self.last_seen.size
+        self.tallies = rolling.matched(self.tallies, every, lambda w: Tally(w).widened(width))
+
+    def make_room(self, rounds: int = 1) -> None:
+        super().make_room(rounds)
         for tally in self.tallies:
             tally.make_room()
 
@@ -65,19 +68,22 @@ class LogAccumulator(RegretAccumulator):
         return estimates
 
 
-class LogFeed(Core):
+class LogFeed(Core, tag="log feed"):
     """Takes staged probabilities, item by item, and passes on each round as losses."""
 
     accumulator: LogAccumulator
     doubly_robust: bool
-    modelled: PerSlot[Vector]
+    modelled: Scratch[PerSlot[Vector]]
     usual: PerSlot[Vector]
-    losses: PerSlot[Vector]
+    losses: Scratch[PerSlot[Vector]]
 
     def __init__(self, accumulator: LogAccumulator, doubly_robust: bool) -> None:
         super().__init__(accumulator)
-        self.doubly_robust = doubly_robust
-        self.modelled, self.usual, self.losses = np.full(1, math.nan), np.zeros(1), np.zeros(1)
+        self.doubly_robust, self.usual = doubly_robust, np.zeros(1)
+
+    def _make_scratch(self) -> None:
+        super()._make_scratch()
+        self.modelled, self.losses = np.full((2, self.usual.size), math.nan)
 
     @kernel
     def add_item(self, reward: float, propensity: float, expected: float) -> None:
@@ -138,5 +144,5 @@ class LogFeed(Core):
             scatter(probabilities[t], slots, self.staged)
             self.add_item(rewards[t], propensities[t], math.nan)
             if self.end_round(times[t]):
-                return t + 1
+                return -(t + 1)
         return rewards.size

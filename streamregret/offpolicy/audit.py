@@ -16,7 +16,7 @@ FIRST_ROUNDS = 1000
 LONGEST_WAIT = 32
 
 
-class Check(Compiled):
+class Check(Compiled, tag="audit check"):
     """One side of the audit. Small outcomes are added up until they are worth a bet."""
 
     evidence: Evidence
@@ -24,8 +24,8 @@ class Check(Compiled):
     surplus: PerSlot[Vector]
     rounds: PerSlot[Vector]
 
-    def __init__(self, alert: Alert) -> None:
-        self.evidence = Evidence(alert, CEILING)
+    def __init__(self) -> None:
+        self.evidence = Evidence(CEILING)
         self.outcome, self.surplus, self.rounds = np.zeros((3, 1))
 
     @kernel
@@ -46,7 +46,7 @@ class Check(Compiled):
         return dict(zip(slots.tolist(), means.tolist(), strict=True))
 
 
-class Audit(Compiled):
+class Audit(Compiled, tag="audit"):
     """Bets against importance weights having a mean of 1, as they do under true propensities.
 
     A mean above 1 flatters a challenger: the propensities are logged too low. A mean below 1 hides
@@ -62,10 +62,13 @@ class Audit(Compiled):
     unsupported: PerSlot[Vector]
     """The probability that a challenger put elsewhere when the shown item was certain."""
 
-    def __init__(self, alert: Alert) -> None:
-        self.margin, self.decay, self.reach = alert.margin, 1 - 1 / alert.memory, 1.0
-        self.high, self.low = Check(alert), Check(alert)
-        self.unsupported = np.zeros(1)
+    def __init__(self) -> None:
+        self.reach, self.high, self.low, self.unsupported = 1.0, Check(), Check(), np.zeros(1)
+
+    def configure(self, alert: Alert) -> None:
+        self.margin, self.decay = alert.margin, 1 - 1 / alert.memory
+        self.high.evidence.configure(alert)
+        self.low.evidence.configure(alert)
 
     @kernel
     def push(self, impression: Impression, variance: Vector, candidates: int, time: float) -> None:

@@ -57,7 +57,7 @@ def shown(
                     guesses = (p * number(expected.get(k)) for k, p in policy.items() if p)
                     modelled[name] = sum(guesses)
     guess = number(expected.get(item)) if expected else math.nan
-    return tuple.__new__(Shown, (logged, chances, guess, modelled))  # Twice as quick as Shown().
+    return Shown(logged, chances, guess, modelled)
 
 
 def checked_propensity(value: Any) -> float:

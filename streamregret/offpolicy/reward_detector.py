@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from streamregret.compiled import PerSlot, Vector, kernel
+from streamregret.compiled import PerSlot, Scratch, Vector, kernel
 from streamregret.offpolicy.audit import CEILING, STAKE, Audit
 from streamregret.offpolicy.impression import Impression
 from streamregret.regret.report import wording
@@ -22,14 +22,14 @@ FEW_REWARDS = 100
 MOST_UNSUPPORTED = 0.05
 
 
-class RewardDetector(Detector):
+class RewardDetector(Detector, tag="reward detector"):
     """Bets on r (w - 1) less the margin, in each round with a reward r and importance weight w.
 
     The logging policy's own draw makes each round a fair bet whatever came before, so there is no
     need for blocks. The unit is the variance of w, which makes a bet of b best for a lift of b.
     """
 
-    impression: Impression
+    impression: Scratch[Impression]
     audit: Audit
     audits: bool
     memory: int
@@ -45,12 +45,17 @@ class RewardDetector(Detector):
     matched: PerSlot[Vector]
     variance: PerSlot[Vector]
 
-    def __init__(self, alert: Alert) -> None:
-        super().__init__(alert)
-        self.memory = alert.memory
-        self.evidence, self.audit = Evidence(alert, CEILING, PATIENCE, HEAD_START), Audit(alert)
-        self.impression = Impression()
+    def __init__(self) -> None:
+        self.evidence, self.audit = Evidence(CEILING, PATIENCE, HEAD_START), Audit()
         self.shown, self.matched, self.variance = np.zeros((3, 1))
+
+    def _make_scratch(self) -> None:
+        self.impression = Impression().widened(self.shown.size)
+
+    def configure(self, alert: Alert) -> None:
+        super().configure(alert)
+        self.memory = alert.memory
+        self.audit.configure(alert)
 
     @kernel
     def push(self, served: float, losses: Vector, time: float) -> None:

@@ -13,7 +13,7 @@ LOG_ODDS = math.log(2 / 0.05)
 """For each end of a 95% confidence sequence."""
 
 
-class Tally(Compiled):
+class Tally(Compiled, tag="tally"):
     """One window's sums, with a row for each of its rounds or buckets."""
 
     SUMS = ("items", "served", "weight", "weighted", "robust")
@@ -43,8 +43,22 @@ class Tally(Compiled):
 
     def totals(self) -> list[list[float]]:
         """Each of `SUMS` over the window, by slot."""
-        inside = (self.parts > self.parts.max() - self.rows).astype(float)
-        return [np.einsum("r,rs->s", inside, getattr(self, name)).tolist() for name in self.SUMS]
+        totals = np.empty((len(self.SUMS), self.items.shape[1]))
+        for name, total in zip(self.SUMS, totals, strict=True):
+            self._sum(getattr(self, name), total)
+        return [total.tolist() for total in totals]
+
+    @kernel
+    def _sum(self, values: Matrix, total: Vector) -> None:
+        """A kernel keeps the GIL, which NumPy would release for every stream in a scrape."""
+        newest = -math.inf
+        for part in self.parts:
+            newest = max(newest, part)
+        total[:] = 0.0
+        for row, part in enumerate(self.parts):
+            if part > newest - self.rows:
+                for i in range(total.size):
+                    total[i] += values[row, i]
 
     @kernel
     def add(self, impression: Impression, round: int, time: float) -> bool:
@@ -67,7 +81,7 @@ class Tally(Compiled):
         return self.opened == self.parts.size < self.rows
 
 
-class Moments(Compiled):
+class Moments(Compiled, tag="moments"):
     """Lifetime sums of each round's lift d = r (w - 1) and surplus a = w - 1, and their products.
 
     The surplus has a mean of 0, so for rewards from `low` to `high`, both d - low a and

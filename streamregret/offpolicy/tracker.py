@@ -19,7 +19,7 @@ from streamregret.regret.windows.rolling import Lengths
 REMEMBERED_IDS = 100_000
 
 
-class OffPolicyTracker(Tracked[LogFeed]):
+class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
     """What challenger policies would have earned, when only the shown item's reward is seen.
 
     The report has the usual windows, comparators and alert, with a loss that is minus the reward,
@@ -48,6 +48,8 @@ class OffPolicyTracker(Tracked[LogFeed]):
     (0.5, 1.0, 'losing')
     """
 
+    _stored = "_tracking _ids _duplicates"
+
     def __init__(
         self,
         windows: Lengths = (1000,),
@@ -57,12 +59,25 @@ class OffPolicyTracker(Tracked[LogFeed]):
         doubly_robust: bool = False,
         audit: bool = True,
     ) -> None:
-        accumulator = LogAccumulator(windows, switches, alert)
+        accumulator = LogAccumulator()
         accumulator.detector.audits = audit
-        self._state = TrackerState(LogFeed(accumulator, doubly_robust), max_candidates)
+        self._tracking = TrackerState(
+            LogFeed(accumulator, doubly_robust), windows, switches, alert, max_candidates
+        )
         self._ids: OrderedDict[Hashable, None] = OrderedDict()
         self._duplicates = 0
         self._restore()
+
+    def configure(
+        self,
+        windows: Lengths,
+        switches: int,
+        alert: Alert | None,
+        max_candidates: int = MAX_CANDIDATES,
+    ) -> None:
+        """Change these settings around what has been recorded. A new window starts empty."""
+        with self._lock:
+            self._tracking.configure(windows, switches, alert, max_candidates)
 
     def update(
         self,
@@ -106,7 +121,7 @@ class OffPolicyTracker(Tracked[LogFeed]):
         self, reward: float, propensity: float, chances: Mapping[Any, Any], id: Hashable, time: Any
     ) -> bool:
         """The quick way, for a new and sound round of one item whose challengers are known."""
-        state = self._state
+        state = self._tracking
         seconds = state.time(time)
         with state.lock:
             if id in self._ids or not state.try_stage(chances):
@@ -154,7 +169,7 @@ class OffPolicyTracker(Tracked[LogFeed]):
             propensity, chances, _, modelled = records[0]
             if not modelled and self._try(rewards[0], propensity, chances, id, time):
                 return
-        state, core = self._state, self._state.core
+        state, core = self._tracking, self._tracking.core
         earned, seconds = [*map(checked_reward, rewards)], state.time(time)
         with state.lock:
             if id in self._ids:
@@ -196,14 +211,14 @@ class OffPolicyTracker(Tracked[LogFeed]):
         A choice is a single item.
         """
         earned, logged, names, chances = batch(rewards, propensities, probabilities, items, choices)
-        state, seconds = self._state, self._state.times(time, earned.size)
+        state, seconds = self._tracking, self._tracking.times(time, earned.size)
         with state.lock:
             slots = state.admit(names)
             state.run(earned.size, state.core.push_many, earned, logged, chances, slots, seconds)
 
     def report(self, detail: bool = True) -> Report:
         """A snapshot, safe to take from another thread. See `RegretTracker.report`."""
-        state = self._state
+        state = self._tracking
         with state.lock:
             report, accumulator = state.report(detail), state.core.accumulator
             windows = {

@@ -1,12 +1,11 @@
 """Where every round's losses go."""
 
 import math
-import numbers
 from typing import ClassVar
 
 import numpy as np
 
-from streamregret.compiled import Compiled, IntVector, PerSlot, Vector, kernel
+from streamregret.compiled import Compiled, IntVector, Matrix, PerSlot, Scratch, Vector, kernel
 from streamregret.compiled.lanes import fours, where
 from streamregret.regret.comparators.noise import Parts
 from streamregret.regret.comparators.optional import Comparisons, OptionalComparators
@@ -14,16 +13,15 @@ from streamregret.regret.comparators.standard import Comparators
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.verdict.detector import Detector
 from streamregret.regret.verdict.loss_detector import LossDetector
-from streamregret.regret.windows import rolling
-from streamregret.regret.windows.history import History
-from streamregret.regret.windows.rolling import Buckets, Ring
+from streamregret.regret.windows.history import SLICES, History, WindowHistory
+from streamregret.regret.windows.rolling import Buckets, Ring, Window, matched
 
-MAX_SWITCHES = 1000
+FIRST_ROUNDS = 7
 LEAP = 366 * 86_400.0
 """A round further ahead than this moves the clock for good only if the next round follows it."""
 
 
-class RegretAccumulator(Compiled):
+class RegretAccumulator(Compiled, tag="accumulator"):
     """The lifetime comparators and the windows' memory. It knows slots, and no names."""
 
     lifetime: Comparators
@@ -36,46 +34,47 @@ class RegretAccumulator(Compiled):
     time: float
     time_before: float
     last_seen: PerSlot[IntVector]
-    switches: int
-    timed: bool
-    window_names: list[str]
-    exact_lengths: dict[str, int]
+    readings: Scratch[PerSlot[Matrix]]
+    """Room for the windows' histories to work out their past regrets."""
 
     DETECTOR: ClassVar[type[Detector]] = LossDetector
 
-    def __init__(
-        self,
-        windows: rolling.Lengths,
-        switches: int,
-        alert: Alert | None = None,
-        comparisons: Comparisons | None = None,
-    ) -> None:
-        if not isinstance(alert := alert or Alert(), Alert):
-            raise TypeError(f"alert must be a streamregret.Alert or None, not {alert!r}")
-        if not isinstance(switches, numbers.Integral) or not 0 <= switches <= MAX_SWITCHES:
-            raise ValueError(f"switches must be from 0 to {MAX_SWITCHES}, not {switches!r}")
-        parsed = rolling.parse(windows)
-        self.switches = int(switches)
-        self.window_names = [window.name for window in parsed]
-        self.exact_lengths = {window.name: int(window.length) for window in parsed if window.exact}
-        self.timed = alert.timed or any(window.timed for window in parsed)
-        self.lifetime = Comparators(switches)
-        self.ring = Ring(max(self.exact_lengths.values(), default=1))
-        self.buckets = tuple(Buckets(window) for window in parsed if not window.exact)
-        self.parts, self.detector = Parts(), self.DETECTOR(alert)
+    def __init__(self, comparisons: Comparisons | None = None) -> None:
+        self.lifetime, self.ring, self.parts = Comparators(0), Ring(), Parts()
+        self.history, self.detector = History(), self.DETECTOR()
         self.extras = OptionalComparators(comparisons)
-        self.history = History(parsed, self.switches)
         self.time = self.time_before = math.nan
         self.last_seen = np.zeros(1, np.int64)
+
+    def configure(self, windows: list[Window], switches: int, alert: Alert) -> None:
+        """Take the settings, at the start or later. A window that is new starts empty."""
+        history, width = self.history, self.last_seen.size
+        history.windows = matched(
+            history.windows, windows, lambda w: WindowHistory(w, self.rounds).widened(width)
+        )
+        coarse = [window for window in windows if not window.exact]
+        self.buckets = matched(self.buckets, coarse, lambda w: Buckets(w).widened(width))
+        self.ring.resize(max((int(w.length) for w in windows if w.exact), default=1))
+        self.lifetime.switching.allow(switches)
+        self.detector.configure(alert)
+        self._make_scratch()
+        self.make_room(FIRST_ROUNDS)
+
+    def _make_scratch(self) -> None:
+        self.readings = np.zeros((1 + min(self.switches + 1, SLICES), self.last_seen.size))
 
     @property
     def rounds(self) -> int:
         return self.ring.rounds
 
-    def make_room(self) -> None:
-        self.lifetime.make_room()
-        self.ring.make_room()
-        self.history.make_room()
+    @property
+    def switches(self) -> int:
+        return self.lifetime.switching.leaders.size - 1
+
+    def make_room(self, rounds: int = 1) -> None:
+        """Grow what needs to for the next round. Growing once for many `rounds` is quicker."""
+        for part in self.lifetime, self.ring, self.parts, self.history:
+            part.make_room(rounds)
         for window in self.buckets:
             window.make_room()
 
@@ -89,9 +88,9 @@ class RegretAccumulator(Compiled):
             time = self._tick(time)
         full = self.lifetime.add_round(served, losses, time)
         full |= self.ring.add(served, losses, time)
-        full |= self.history.add(self.lifetime)
+        full |= self.history.add(self.lifetime, self.readings)
         round = self.lifetime.round
-        self.parts.add(round.regrets)
+        full |= self.parts.add(round.regrets)
         self.extras.add(round.regrets)
         self.detector.push(served, losses, time)
         for window in self.buckets:
@@ -117,11 +116,18 @@ class Core(Compiled):
     """
 
     accumulator: RegretAccumulator
-    staged: PerSlot[Vector]
+    staged: Scratch[PerSlot[Vector]]
 
     def __init__(self, accumulator: RegretAccumulator) -> None:
         self.accumulator = accumulator
-        self.staged = np.full(1, math.nan)
+
+    def _make_scratch(self) -> None:
+        self.staged = np.full(self.accumulator.last_seen.size, math.nan)
+
+    @kernel
+    def tidy(self) -> None:
+        """Drop what is not worth storing."""
+        self.accumulator.lifetime.switching.sweep()
 
 
 @kernel

@@ -80,3 +80,10 @@ def length(frame: Any, table: Mapping[Hashable, NDArray[Any]]) -> int:
     if len(lengths) > 1:
         raise ValueError(f"the columns differ in length: {sorted(lengths)}")
     return lengths.pop()
+
+
+def missing(column: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where a column of floats has NaN, or one of objects None."""
+    return np.asarray(
+        np.equal(column, np.array(None)) if column.dtype == object else column != column
+    )

@@ -49,8 +49,7 @@ def queue(slots: Slots[Any], weights: Given | None, path: Given | None) -> None:
         _fill(extras.swaps[0].mixtures, slots, weights)
     if path:
         if not extras.paths:
-            extras.paths = (GivenPath(),)
-            extras.paths[0].reindex(np.zeros(slots.core.staged.size, np.int64))
+            extras.paths = (GivenPath().widened(slots.core.staged.size),)
         _fill(extras.paths[0].mixtures, slots, path)
 
 

@@ -15,9 +15,7 @@ def known(time: float) -> float | None:
     return None if math.isnan(time) else float(time)
 
 
-def read(
-    comparators: Comparators, slots: Slots[Any], exact: bool, by_length: dict[int, Stretch]
-) -> parts.WindowReport:
+def read(comparators: Comparators, slots: Slots[Any], exact: bool) -> parts.WindowReport:
     summary = comparators.summary
     if not summary.rounds[0]:
         nothing = parts.Switching(by_switches=[0.0] * len(comparators.switching.leaders))
@@ -38,7 +36,6 @@ def read(
             int(summary.worst_end[0]),
             known(summary.worst_start_time[0]),
             known(summary.worst_end_time[0]),
-            by_length,
         ),
         switching=_switching(comparators, slots),
         dynamic=parts.Dynamic(

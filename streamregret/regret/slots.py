@@ -5,7 +5,7 @@ import math
 import operator
 import struct
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from streamregret.regret.accumulator import Core
 from streamregret.state import Stateful
 
 MAX_CANDIDATES = 2000
-MAX_RING_CELLS = 2**27
-"""Rounds in the longest exact window times slots: 1 GiB."""
 KEPT_REGARDLESS = 64
 """Up to this many candidates, none is evicted however long ago it left."""
 DEPARTED_AFTER = 1000
@@ -44,23 +42,18 @@ def _getter(names: list[Hashable]) -> Callable[[Any], tuple[Any, ...]]:
 class Slots(Stateful, Generic[Root]):
     """Names in the order they joined. Keeps every per-slot array under `core` in step."""
 
-    _transient: ClassVar[tuple[str, ...]] = ("index", "get", "pack", "buffer")
+    _stored = "core limit names silent evicted last_evicted_round"
+    _transient = "index get pack buffer"
 
-    def __init__(self, core: Root, limit: int = MAX_CANDIDATES) -> None:
-        if limit < 1:
-            raise ValueError(f"max_candidates must be at least 1, not {limit!r}")
+    limit: int
+
+    def __init__(self, core: Root) -> None:
         self.core = core
-        core.reindex(np.zeros(WIDTH, np.int64))
-        self.limit = min(limit, MAX_RING_CELLS // core.accumulator.ring.length - WIDTH)
         self.names: list[Hashable] = []
         self.silent: dict[Hashable, None] = {}
         self.evicted = 0
         self.last_evicted_round = 0
         """The latest round in which a candidate that has since been evicted was present."""
-        self._restore()
-
-    def _restore(self) -> None:
-        self._index_names()
 
     def _index_names(self) -> None:
         names = self.names

@@ -1,36 +1,79 @@
 """What a tracker and a learner both keep around their kernels: names, a clock, a lock, a report."""
 
 import math
-import threading
+import numbers
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, Generic
 
 import numpy as np
 
-from streamregret.compiled import Matrix, Vector
+from streamregret.compiled import IntVector, Matrix, Vector
+from streamregret.compiled.lanes import WIDTH
 from streamregret.regret import reading, timelines, times
 from streamregret.regret.comparators import noise
 from streamregret.regret.comparators.standard import Comparators, scratch
-from streamregret.regret.report import Report, Standing, Stretch, WindowReport
-from streamregret.regret.slots import Root, Slots
-from streamregret.regret.windows.rolling import LIFETIME
-from streamregret.state import Stateful
+from streamregret.regret.report import Report, Standing, WindowReport
+from streamregret.regret.slots import MAX_CANDIDATES, Root, Slots
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows import rolling
+from streamregret.regret.windows.rolling import LIFETIME, Buckets, Lengths
+from streamregret.state import Stateful, new_lock
 
+MAX_SWITCHES = 1000
+MAX_RING_CELLS = 2**27
+"""Rounds in the longest exact window times slots: 1 GiB."""
 NO_TIME = (
     "a window of time needs each round's time, as does such a budget: pass time=, or use rounds"
 )
 
 
-class TrackerState(Slots[Root]):
+class TrackerState(Slots[Root], tag="tracker state"):
     """Hold `lock` while changing anything, and `report` is safe from any thread."""
 
-    _transient = (*Slots._transient, "lock", "timed")
+    _stored = "window_names timed approximate"
+    _transient = "lock"
+    window_names: tuple[str, ...]
+    timed: bool
+
+    def __init__(
+        self,
+        core: Root,
+        windows: Lengths,
+        switches: int,
+        alert: Alert | None,
+        max_candidates: int = MAX_CANDIDATES,
+    ) -> None:
+        super().__init__(core.widened(WIDTH))
+        self.lock, self.approximate = new_lock(), False
+        """Whether the switching comparator's limit was raised after the first round."""
+        self.configure(windows, switches, alert, max_candidates)
 
     def _restore(self) -> None:
-        super()._restore()
-        self.lock = threading.RLock()
-        self.timed = self.core.accumulator.timed
+        self._index_names()
+        self.lock = new_lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.core.tidy()
+        return super().__getstate__()
+
+    def configure(
+        self, windows: Lengths, switches: int, alert: Alert | None, max_candidates: int
+    ) -> None:
+        """Check and take the settings. They may change between rounds, around what was learnt."""
+        if not isinstance(alert := alert or Alert(), Alert):
+            raise TypeError(f"alert must be a streamregret.Alert or None, not {alert!r}")
+        if not isinstance(switches, numbers.Integral) or not 0 <= switches <= MAX_SWITCHES:
+            raise ValueError(f"switches must be from 0 to {MAX_SWITCHES}, not {switches!r}")
+        if max_candidates < 1:
+            raise ValueError(f"max_candidates must be at least 1, not {max_candidates!r}")
+        parsed, accumulator = rolling.parse(windows), self.core.accumulator
+        self.approximate |= bool(accumulator.rounds and switches > accumulator.switches)
+        accumulator.configure(parsed, int(switches), alert)
+        self.window_names = tuple(window.name for window in parsed)
+        self.timed = alert.timed or any(window.timed for window in parsed)
+        self.limit = min(max_candidates, MAX_RING_CELLS // accumulator.ring.length - WIDTH)
+        self._index_names()
 
     def time(self, value: Any, required: bool = True) -> float:
         """A round's time in seconds. A missing or ambiguous one matters only to timed windows."""
@@ -62,79 +105,82 @@ class TrackerState(Slots[Root]):
     def run(self, rows: int, loop: Callable[..., int], *arguments: Any) -> None:
         """Call `loop(start, *arguments)`, which returns where it stopped, until all rows are done.
 
-        A loop stops early when the accumulator needs room.
+        A loop stops when the accumulator needs room, and then returns that place negated.
         """
         done = 0
         while done < rows:
             done = loop(done, *arguments)
-            self.core.accumulator.make_room()
+            if done < 0:
+                self.core.accumulator.make_room(1 + rows - (done := -done))
 
     def report(self, detail: bool) -> Report:
         with self.lock:
             accumulator = self.core.accumulator
-            lifetime = reading.read(
-                accumulator.lifetime,
-                self,
-                not self.evicted,
-                self._by_length(accumulator.rounds, detail),
-            )
-            windows = {LIFETIME: accumulator.extras.with_lifetime(lifetime, self.names)}
-            buckets = iter(accumulator.buckets)
-            for name in accumulator.window_names:
-                if name in accumulator.exact_lengths:
-                    rounds = min(accumulator.exact_lengths[name], accumulator.rounds)
+            windows, buckets = {LIFETIME: self._read_lifetime(detail)}, iter(accumulator.buckets)
+            for name, window in zip(self.window_names, accumulator.history.windows, strict=True):
+                if window.exact:
+                    rounds = min(int(window.length), accumulator.rounds - window.since)
                     windows[name] = self._read_ring(rounds, detail)
                 else:
-                    next(buckets).replay(comparators := self._comparators(), detail)
-                    windows[name] = reading.read(comparators, self, False, {})
-            if detail:
-                windows = self._with_noise(windows)
-                for name, window in windows.items():
-                    held = name == LIFETIME and window.rounds <= accumulator.ring.length
-                    if held or name in accumulator.exact_lengths:
-                        windows[name] = accumulator.extras.with_held(window, self._regrets)
-            counts = {"evicted": self.evicted}
-            time, alert = reading.known(accumulator.time), accumulator.detector.verdict(self.name)
-            past = timelines.read(accumulator, self.names, windows) if detail else {}
-            return Report(
-                accumulator.rounds, time, windows, counts=counts, alert=alert, timelines=past
+                    windows[name] = self._read_buckets(next(buckets), detail)
+            report = Report(
+                accumulator.rounds,
+                reading.known(accumulator.time),
+                windows,
+                counts={"evicted": self.evicted},
+                alert=accumulator.detector.verdict(self.name),
+                timelines=timelines.read(accumulator, self.names, windows) if detail else {},
             )
+            accumulator.shed()
+            return report
+
+    def _read_lifetime(self, detail: bool) -> WindowReport:
+        accumulator, exact = self.core.accumulator, not (self.evicted or self.approximate)
+        window = reading.read(accumulator.lifetime, self, exact)
+        window = accumulator.extras.with_lifetime(window, self.names)
+        if not detail:
+            return window
+        if 0 < window.rounds <= accumulator.ring.held:
+            window = self._with_rounds(window, self._regrets(window.rounds))
+        return self._with_noise(window, accumulator.parts.totals, accumulator.parts.rounds)
 
     def _read_ring(self, rounds: int, detail: bool) -> WindowReport:
-        accumulator, by_length = self.core.accumulator, self._by_length(rounds, detail)
-        comparators = self._comparators()
-        accumulator.ring.replay(rounds, comparators, detail)
+        accumulator = self.core.accumulator
+        accumulator.ring.replay(rounds, comparators := self._comparators(), detail)
         exact = self.last_evicted_round <= accumulator.rounds - rounds
-        return reading.read(comparators, self, exact, by_length)
+        window = reading.read(comparators, self, exact)
+        if not (detail and rounds):
+            return window
+        regrets, parts = self._regrets(rounds), accumulator.parts
+        split = (
+            noise.split(regrets) if rounds < accumulator.rounds else (parts.totals, parts.rounds)
+        )
+        return self._with_noise(self._with_rounds(window, regrets), *split)
 
-    def _by_length(self, rounds: int, detail: bool) -> dict[int, Stretch]:
+    def _read_buckets(self, buckets: Buckets, detail: bool) -> WindowReport:
+        buckets.replay(comparators := self._comparators(), detail)
+        window, parts = reading.read(comparators, self, False), buckets.summaries
+        if not detail:
+            return window
+        return self._with_noise(window, parts.total[rows := buckets.rows()], parts.rounds[rows])
+
+    def _with_rounds(self, window: WindowReport, regrets: Matrix) -> WindowReport:
+        """Add what takes the window's rounds themselves."""
         ring = self.core.accumulator.ring
-        if not detail or rounds > ring.length:
-            return {}
-        first, times = ring.rounds - rounds + 1, ring.times[ring.rows(rounds)]
-        return reading.worst_by_length(self._regrets(rounds), first, times, self)
+        first, times = ring.rounds - window.rounds + 1, ring.times[ring.rows(window.rounds)]
+        by_length = reading.worst_by_length(regrets, first, times, self)
+        window = replace(window, interval=replace(window.interval, by_length=by_length))
+        return self.core.accumulator.extras.with_held(window, regrets)
+
+    def _with_noise(self, window: WindowReport, totals: Matrix, rounds: IntVector) -> WindowReport:
+        slots = [self.index[key] for key, seen in window.candidates.items() if seen.rounds]
+        return noise.with_levels(window, totals[:, slots], rounds, self.core.accumulator.switches)
 
     def _regrets(self, rounds: int) -> Matrix:
         """The latest rounds' regrets, by slot."""
         ring, regrets = self.core.accumulator.ring, np.empty((rounds, len(self.names)))
         ring.fill_regrets(ring.rows(rounds), self._comparators().round, regrets)
         return regrets
-
-    def _with_noise(self, windows: dict[str, WindowReport]) -> dict[str, WindowReport]:
-        accumulator, buckets = self.core.accumulator, iter(self.core.accumulator.buckets)
-        for name, window in windows.items():
-            if name != LIFETIME and name not in accumulator.exact_lengths:
-                rows = (bucket := next(buckets)).rows()
-                totals, rounds = bucket.summaries.total[rows], bucket.summaries.rounds[rows]
-            elif window.rounds < accumulator.rounds:
-                totals, rounds = noise.split(self._regrets(window.rounds))
-            else:
-                totals, rounds = accumulator.parts.totals, accumulator.parts.rounds
-            slots = [self.index[key] for key, seen in window.candidates.items() if seen.rounds]
-            windows[name] = noise.with_levels(
-                window, totals[:, slots], rounds, accumulator.switches
-            )
-        return windows
 
     def _comparators(self) -> Comparators:
         return scratch(self.core.accumulator.switches, self.core.staged.size)
@@ -143,15 +189,15 @@ class TrackerState(Slots[Root]):
 class Tracked(Stateful, Generic[Root]):
     """Whatever tracks regret: a tracker, a learner or an optimizer."""
 
-    _state: TrackerState[Root]
+    _tracking: TrackerState[Root]
 
     @property
-    def _lock(self) -> AbstractContextManager[bool]:
-        return self._state.lock
+    def _lock(self) -> Any:
+        return self._tracking.lock
 
     def standing(self) -> Standing:
         """The report's rounds, lifetime static regret and alert, without reading any window."""
-        state = self._state
+        state = self._tracking
         with state.lock:
             accumulator = state.core.accumulator
             static = reading.static(accumulator.lifetime, state)

@@ -21,7 +21,7 @@ def read(
     if not accumulator.rounds:
         return {}
     history, marks = accumulator.history, accumulator.history.lifetime
-    if accumulator.rounds <= accumulator.ring.length:
+    if accumulator.rounds <= accumulator.ring.held:
         totals = _from_ring(accumulator.ring, accumulator.rounds)
     else:
         totals = _until_now(
@@ -32,11 +32,11 @@ def read(
     readings: dict[str, Marks] = {LIFETIME: marks}
 
     buckets = iter(accumulator.buckets)
-    for name, past in zip(accumulator.window_names, history.windows, strict=True):
-        if name in accumulator.exact_lengths:
-            totals = _from_ring(accumulator.ring, windows[name].rounds)
-        else:
-            totals = _from_buckets(next(buckets))
+    for name, past in zip([*windows][1:], history.windows, strict=True):
+        coarse, count = None if past.exact else next(buckets), windows[name].rounds
+        if not count:
+            continue
+        totals = _from_buckets(coarse) if coarse else _from_ring(accumulator.ring, count)
         rows = past.rows()
         tables[name] = totals, (past.last[rows], past.last_time[rows], past.weights[rows])
         readings[name] = past.marks

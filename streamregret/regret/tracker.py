@@ -17,7 +17,7 @@ from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 
-class LossFeed(Core):
+class LossFeed(Core, tag="loss feed"):
     """Passes staged losses straight to the accumulator."""
 
     @kernel
@@ -31,11 +31,11 @@ class LossFeed(Core):
         for t in range(start, served.size):
             scatter(losses[t], slots, self.staged)
             if self.push(served[t], times[t]):
-                return t + 1
+                return -(t + 1)
         return served.size
 
 
-class RegretTracker(Tracked[LossFeed]):
+class RegretTracker(Tracked[LossFeed], tag="regret tracker"):
     """Static, interval, switching and dynamic regret, for the lifetime and for rolling windows.
 
     Candidates may join and leave at any time. One whose loss is missing, None, NaN or infinite is
@@ -69,6 +69,8 @@ class RegretTracker(Tracked[LossFeed]):
     [('a', 1, 2), ('b', 3, 3)]
     """
 
+    _stored = "_tracking _needs_weights"
+
     def __init__(
         self,
         windows: Lengths = (1000,),
@@ -77,10 +79,9 @@ class RegretTracker(Tracked[LossFeed]):
         alert: Alert | None = None,
         comparisons: Comparisons | None = None,
     ) -> None:
-        self._state = TrackerState(
-            LossFeed(RegretAccumulator(windows, switches, alert, comparisons)), max_candidates
-        )
-        self._state.core.accumulator.extras.refuse_solved()
+        core = LossFeed(RegretAccumulator(comparisons))
+        self._tracking = TrackerState(core, windows, switches, alert, max_candidates)
+        core.accumulator.extras.refuse_solved()
         self._needs_weights = bool(comparisons and comparisons.swap)
 
     def update(
@@ -97,7 +98,7 @@ class RegretTracker(Tracked[LossFeed]):
         compare with, or one candidate's name. It holds until the next is given, and the regret
         against it is the lifetime's `path`.
         """
-        state = self._state
+        state = self._tracking
         loss = number(served)
         if not math.isfinite(loss):
             raise ValueError(f"the served loss must be a finite number, not {served!r}")
@@ -116,7 +117,7 @@ class RegretTracker(Tracked[LossFeed]):
         self, served: Any, losses: Any, time: Any = None, weights: Any = None, path: Any = None
     ) -> None:
         """Record rounds in order. `losses`, `weights` and `path` are frames, or columns by name."""
-        state, served, table = self._state, columns.vector(served), columns.columns(losses)
+        state, served, table = self._tracking, columns.vector(served), columns.columns(losses)
         if not np.isfinite(served).all():
             row = np.isfinite(served).argmin()
             raise ValueError(f"the served loss in row {row} must be a finite number")
@@ -135,7 +136,7 @@ class RegretTracker(Tracked[LossFeed]):
     def _queue(self, weights: mixtures.Given | None, path: mixtures.Given | None) -> None:
         if self._needs_weights != (weights is not None):
             raise ValueError("weights= and comparisons=Comparisons(swap=True) need each other")
-        mixtures.queue(self._state, weights, path)
+        mixtures.queue(self._tracking, weights, path)
 
     def report(self, detail: bool = True) -> Report:
         """A snapshot, safe to take from another thread.
@@ -143,7 +144,7 @@ class RegretTracker(Tracked[LossFeed]):
         With `detail=False` it leaves out what is slow to compute: the regret by length, the
         rolling windows' segments and the noise levels.
         """
-        return self._state.report(detail)
+        return self._tracking.report(detail)
 
 
 def loss_matrix(table: Mapping[Hashable, Any], rows: int) -> Matrix:

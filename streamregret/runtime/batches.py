@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamregret.state import Stateful
+from streamregret.state import record
 
 Column = NDArray[Any]
 """Floats, where NaN is absent, or Python objects, where None is."""
@@ -15,10 +15,14 @@ Column = NDArray[Any]
 Rows = Mapping[str, Sequence[Any] | Column]
 """Output, as columns of one length."""
 
+DEFAULT = "default"
+"""The name of the stream of events that have no key."""
+
 LOOSE = ""
 """The feature whose cells are whole dicts of features that are too sparse for columns."""
 
 
+@record("partition")
 class Partition(NamedTuple):
     """One ordered log of records. A file is partition 0 of a topic named after it."""
 
@@ -59,6 +63,7 @@ class Batch:
         )
 
 
+@record("reject")
 class Reject(NamedTuple):
     """A record that was passed over."""
 
@@ -72,8 +77,9 @@ class Reject(NamedTuple):
     """Its position in words, which the runner fills in from the source."""
 
 
+@record("events")
 @dataclass
-class Events(Stateful):
+class Events:
     """Checked events, as columns of one length. A role that no event has is None."""
 
     offsets: NDArray[np.int64]

@@ -1,61 +1,204 @@
-"""Shards to and from a store, with the checks that make resuming safe."""
+"""A task's state as records in a store, with the checks that make resuming safe.
 
-from streamregret.runtime.errors import Unavailable
+| record | holds |
+| --- | --- |
+| `stream NAME` | a key's learner, and its predictions that wait in the join |
+| `early labels` | the labels that wait for their predictions |
+| `finished N` | a run of the ids whose rounds have ended |
+| `task` | all else, and a digest of the other records' checksums and signatures |
+"""
+
+import hashlib
+import itertools
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from streamregret.runtime.batches import DEFAULT
+from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job
-from streamregret.runtime.protocols import Store, open_store
+from streamregret.runtime.ordering.join import Entry, Waiting, as_columns, from_columns
+from streamregret.runtime.protocols import Change, Checkpoint, Store, open_store, records_of
+from streamregret.runtime.settings import conflict
 from streamregret.runtime.status import Status
-from streamregret.runtime.streams import DEFAULT
-from streamregret.runtime.task_state import TaskState, settings, summarise
-from streamregret.state.saving import CheckpointError, dumps, loads
+from streamregret.runtime.task_state import TaskState, summarise
+from streamregret.state import CheckpointError
+from streamregret.state.envelope import HEADER
+from streamregret.state.saving import dumps, loads
+
+TASK, STREAM, EARLY, FINISHED = "task", "stream ", "early labels", "finished "
+FINISHED_IDS = 2048
+"""In each record, so that a checkpoint rewrites only the oldest and the newest."""
+JOIN = ("clock", "previous", "counts", "forgotten", "capacity")
 
 
 class Checkpoints:
+    """A job's store, and the means to read it."""
+
     def __init__(self, url: str, job: Job) -> None:
-        self.url = url
-        self.job = job
+        self.url, self.job = url, job
         self.key = job.signing_key.reveal().encode() if job.signing_key else None
         self.store: Store = open_store(url, job)
 
-    def encode(self, shard: TaskState) -> bytes:
-        return dumps(shard, self.key, trusted=not self.store.shared)
+    def dumps(self, name: str, value: object) -> bytes:
+        return dumps(value, self.key, not self.store.shared, name)
 
-    def decode(self, data: bytes) -> TaskState:
-        name = f"the checkpoint in {self.url}"
-        state = loads(data, self.key, not self.store.shared, name)
-        if isinstance(state, TaskState):
-            return state
-        if not hasattr(state, "report"):
-            raise CheckpointError(f"{name} holds neither a run nor a learner")
-        shard = TaskState(
-            Job(source=""), [], 0
-        )  # What `save` wrote, so that it can be reported on.
-        shard.settings = {"kind of checkpoint": "a saved learner"}
-        shard.streams.by_name[DEFAULT] = state
-        return shard
+    def loads(self, data: bytes) -> Any:
+        return loads(data, self.key, not self.store.shared, f"the checkpoint in {self.url}")
 
-    def resume(self, data: bytes) -> TaskState:
-        """A shard that this very job wrote."""
-        shard, now = self.decode(data), settings(self.job)
-        for name in sorted(now.keys() | shard.settings.keys()):
-            before, after = (found.get(name, "the default") for found in (shard.settings, now))
-            if before != after:
-                raise self.mismatch(f"`{name}` was {before} and is now {after}")
-        return shard
+    def open(self, checkpoint: Checkpoint) -> Mapping[str, Any]:
+        """Its records' values by name, each loaded when it is asked for."""
+        records = records_of(checkpoint)
+        if TASK in records or len(records) > 1:
+            return _Loaded(self, records)
+        return self._from_one_record(self.loads(next(iter(records.values()), b"")))
 
-    def mismatch(self, difference: str) -> CheckpointError:
-        return CheckpointError(
+    def check(self, values: Mapping[str, Any]) -> TaskState:
+        """The state without its streams, if this job can go on from it."""
+        state: TaskState = values[TASK]["state"]
+        if difference := conflict(state.settings, self.job):
+            raise self.mismatch(difference)
+        return state
+
+    def _from_one_record(self, value: Any) -> Mapping[str, Any]:
+        """Format 1 kept a whole run in one record, as `save` keeps a learner."""
+        if isinstance(value, dict) and isinstance(value.get(TASK), dict):
+            return value
+        if not hasattr(value, "report"):
+            raise JobError(f"the checkpoint in {self.url} holds neither a run nor a learner")
+        state = TaskState(Job(source=""), [], 0)  # So that a saved learner can be reported on.
+        state.settings = {"kind of checkpoint": "a saved learner"}
+        state.streams.by_name[DEFAULT] = value
+        state.streams.changed.add(DEFAULT)
+        return dict(_values(state)) | {TASK: _task(state, b"")}
+
+    def mismatch(self, difference: str) -> JobError:
+        return JobError(
             f"the checkpoint in {self.url} is from a different job: {difference}. "
             "Undo the change, or give a new checkpoint"
         )
+
+
+class _Loaded(Mapping[str, Any]):
+    def __init__(self, checkpoints: Checkpoints, records: Mapping[str, bytes]) -> None:
+        self.checkpoints, self.records = checkpoints, records
+        self.headers: dict[str, bytes] = {}
+        """Of the records that have been loaded."""
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.records:
+            raise self.torn()
+        self.headers[name] = (data := self.records[name])[: HEADER.size]
+        return self.checkpoints.loads(data)
+
+    def torn(self) -> JobError:
+        url = self.checkpoints.url
+        return JobError(f"the checkpoint in {url} is torn or corrupt: a record is missing or stale")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.records)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+
+class Changes:
+    """Knows what a task's checkpoint holds, and so what the next one has to write."""
+
+    def __init__(self, checkpoints: Checkpoints) -> None:
+        self.checkpoints = checkpoints
+        self.headers: dict[str, bytes] = {}
+        self._small: dict[str, bytes] = {}
+        """The join's records as last written. They are told to have changed by their bytes."""
+
+    def resume(self, checkpoint: Checkpoint) -> TaskState:
+        """The state that this very job stored."""
+        self.checkpoints.check(values := self.checkpoints.open(checkpoint))
+        state = _assemble(values)
+        if isinstance(values, _Loaded):
+            self.headers = values.headers
+            self._small = {n: values.records[n] for n in values if not n.startswith(STREAM)}
+        else:
+            self.headers = dict.fromkeys(records_of(checkpoint), b"")
+            state.streams.changed.update(state.streams.by_name)
+        return state
+
+    def of(self, state: TaskState) -> Iterator[Change]:
+        headers, current, small = self.headers, {TASK}, {}
+        for name, value in _values(state):
+            data = self.checkpoints.dumps(name, value)
+            current.add(name)
+            if not name.startswith(STREAM):
+                small[name] = data
+            if data != self._small.get(name):
+                headers[name] = data[: HEADER.size]
+                yield name, data
+        streams, self._small = state.streams.by_name, small
+        for name in headers.keys() - current:
+            if not (name.startswith(STREAM) and name.removeprefix(STREAM) in streams):
+                del headers[name]
+                yield name, None
+        yield TASK, self.checkpoints.dumps(TASK, _task(state, _digest(headers)))
+
+
+def _values(state: TaskState) -> Iterator[tuple[str, Any]]:
+    """The join's records, and those of the streams that have changed."""
+    join, streams = state.join, state.streams
+    yield EARLY, as_columns(join.early.entries.values())
+    ids, labelled = [*join.finished], [*join.finished.values()]
+    for start in range(-(join.forgotten % FINISHED_IDS), len(ids), FINISHED_IDS):
+        part = slice(max(start, 0), start + FINISHED_IDS)
+        yield f"{FINISHED}{(join.forgotten + start) // FINISHED_IDS}", (ids[part], labelled[part])
+    changed, waiting = streams.changed | join.labelled, defaultdict(list)
+    for entry in join.predictions.entries.values():
+        if entry.key in changed:
+            waiting[entry.key].append(entry)
+    for name in filter(changed.__contains__, streams.by_name):
+        stream = {"adapter": streams.by_name[name], "period": streams.last_period.get(name)}
+        yield STREAM + name, stream | {"waiting": as_columns(waiting.pop(name, ()))}
+
+
+def _task(state: TaskState, digest: bytes) -> dict[str, Any]:
+    join = {name: getattr(state.join, name) for name in JOIN}
+    return {"state": state, "join": join, "period": state.streams.period, "digest": digest}
+
+
+def _assemble(values: Mapping[str, Any]) -> TaskState:
+    """The reverse of `_values` and `_task`."""
+    state: TaskState = (task := values[TASK])["state"]
+    waiting: list[Entry] = []
+    join, streams, finished = state.join, state.streams, {}
+    for record in values:
+        if record.startswith(STREAM):
+            name, stream = record.removeprefix(STREAM), values[record]
+            streams.by_name[name] = stream["adapter"]
+            if stream["period"] is not None:
+                streams.last_period[name] = stream["period"]
+            waiting += from_columns(stream["waiting"])
+        elif record.startswith(FINISHED):
+            finished[int(record.removeprefix(FINISHED))] = zip(*values[record], strict=True)
+        elif record == EARLY:
+            join.early = Waiting(from_columns(values[record]))
+    join.predictions, streams.period = Waiting(waiting), task["period"]
+    join.finished = OrderedDict(itertools.chain(*map(finished.__getitem__, sorted(finished))))
+    vars(join).update(task["join"])
+    if isinstance(values, _Loaded) and task["digest"] != _digest(values.headers):
+        raise values.torn()
+    return state
+
+
+def _digest(headers: Mapping[str, bytes]) -> bytes:
+    listed = (name.encode() + header for name, header in sorted(headers.items()) if name != TASK)
+    return hashlib.sha256(b"".join(listed)).digest()
 
 
 def read_status(url: str, job: Job) -> Status:
     """What the checkpoints at `url` hold. `job` gives only the means of access."""
     checkpoints = Checkpoints(url, job)
     try:
-        shards = [*map(checkpoints.decode, checkpoints.store.read_all())]
-    except (Unavailable, OSError) as error:
-        raise CheckpointError(str(error)) from error
-    if not shards:
-        raise CheckpointError(f"there is no checkpoint in {url}")
-    return summarise(shards)
+        states = [_assemble(checkpoints.open(found)) for found in checkpoints.store.read_all()]
+    except (Unavailable, OSError, CheckpointError) as error:
+        raise JobError(str(error)) from error
+    if not states:
+        raise JobError(f"there is no checkpoint in {url}")
+    return summarise(states)

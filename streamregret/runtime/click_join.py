@@ -1,7 +1,6 @@
 """The join of impressions and clicks, for use inside a program."""
 
 import math
-import threading
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,12 +13,12 @@ from streamregret.regret import times
 from streamregret.regret.report import Report, Standing
 from streamregret.runtime.job import duration
 from streamregret.runtime.ordering.join import Entry, Join
-from streamregret.state import Stateful
+from streamregret.state import Stateful, new_lock
 
 _DECODER = msgspec.msgpack.Decoder(Shown)
 
 
-class ClickJoin(Stateful):
+class ClickJoin(Stateful, tag="click join"):
     """Matches late, early and repeated clicks to impressions, and feeds an `OffPolicyTracker`.
 
     Every impression waits equally long, clicked or not: releasing clicks at once would overstate
@@ -49,7 +48,8 @@ class ClickJoin(Stateful):
     (1.0, 1)
     """
 
-    _transient = ("_lock",)
+    _stored = "tracker _join"
+    _transient = "_lock"
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class ClickJoin(Stateful):
         self._restore()
 
     def _restore(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     def impression(
         self,
@@ -78,7 +78,7 @@ class ClickJoin(Stateful):
         It takes `item`, `choices`, `position` and `expected` as `OffPolicyTracker.update` does.
         """
         record = msgspec.msgpack.encode(shown(propensity, probabilities, **choices))
-        entry = Entry(str(id), seconds := _seconds(time), features=record)
+        entry = Entry(str(id), seconds := _seconds(time), ticket=record)
         with self._lock:
             self._score(self._join.advance(seconds))
             if self._join.admits(entry.id, seconds):
@@ -108,7 +108,7 @@ class ClickJoin(Stateful):
 
     def _score(self, ended: Iterable[Entry]) -> None:
         for entry in ended:
-            record = _DECODER.decode(entry.features)
+            record = _DECODER.decode(entry.ticket)
             self.tracker.record([entry.label], [record], None, entry.time)
 
 

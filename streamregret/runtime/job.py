@@ -53,7 +53,7 @@ class JoinSettings(Section, frozen=True):
 
 
 class Limits(Section, frozen=True):
-    keys: Count = 10_000
+    keys: Count = 100_000
     key_idle: Span | None = None
     """The event time without an event after which a key's stream is dropped."""
     pending: Count = 1_000_000
@@ -120,6 +120,14 @@ class Job(Section, frozen=True):
 
     kafka: dict[str, Any] = {}
     """Settings for kafka-python. A table named "host:port" holds those for one cluster."""
+
+
+OUTPUTS = ("output", "weights", "dead_letter")
+TUNABLE_OPTIONS = {
+    *("windows", "switches", "alert", "exploration", "k", "seed"),
+    *("max_pending", "max_features", "max_candidates", "max_arms", "max_weights"),
+}
+"""The learners' parameters that can change around what has been learnt."""
 
 
 def duration(value: float | str) -> float:

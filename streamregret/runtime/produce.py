@@ -3,7 +3,7 @@
 import contextlib
 import logging
 
-from streamregret.runtime.batches import Batch, Reject
+from streamregret.runtime.batches import DEFAULT, Batch, Reject
 from streamregret.runtime.decode import cells
 from streamregret.runtime.decode.records import read_table
 from streamregret.runtime.decode.roles import find, fold, no_column
@@ -11,7 +11,6 @@ from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job
 from streamregret.runtime.output.lines import json_lines
 from streamregret.runtime.protocols import open_sink, open_source
-from streamregret.runtime.streams import DEFAULT
 from streamregret.runtime.task_state import FIRST_REJECTS
 
 log = logging.getLogger("streamregret")

@@ -7,8 +7,9 @@ and the job. A plain path has the scheme `file`, and `-` has the scheme `stdio`.
 Connectors raise `JobError` for what a person must mend and `Unavailable` for what may pass.
 """
 
+import io
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any, ClassVar
@@ -16,6 +17,7 @@ from typing import Any, ClassVar
 from streamregret.runtime.batches import Batch, Partition, Rows
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
+from streamregret.state.envelope import scan
 
 
 @dataclass(frozen=True)
@@ -117,15 +119,37 @@ class Sink(ABC):
         return
 
 
+Checkpoint = bytes | Mapping[str, bytes]
+"""Its records, end to end or by name."""
+Change = tuple[str, bytes | None]
+"""A record's name, and its new bytes or None to delete it."""
+
+
+def records_of(checkpoint: Checkpoint) -> Mapping[str, bytes]:
+    if not isinstance(checkpoint, bytes):
+        return checkpoint
+    places = scan(io.BytesIO(checkpoint), len(checkpoint))
+    return {name: checkpoint[start : start + size] for name, start, size in places} or {"": b""}
+
+
 class Slot(ABC):
-    """The sole right to write one checkpoint of a store."""
+    """The sole right to write one checkpoint of a store.
+
+    The simplest keeps it as one value, and implements `commit`. One that can write only the
+    records that changed overrides `update` instead.
+    """
 
     @abstractmethod
-    def read(self) -> bytes | None: ...
+    def read(self) -> Checkpoint | None: ...
 
-    @abstractmethod
     def commit(self, checkpoint: bytes) -> None:
         """Replace the checkpoint, wholly or not at all."""
+        raise NotImplementedError
+
+    def update(self, changes: Iterable[Change]) -> None:
+        """Make all of these changes to the checkpoint, or none."""
+        records = {**records_of(self.read() or {}), **dict(changes)}
+        self.commit(b"".join(filter(None, records.values())))
 
     def sink(self, url: str) -> Sink | None:
         """A sink whose rows commit together with the checkpoint, if `url` allows that."""
@@ -136,13 +160,13 @@ class Slot(ABC):
 
 
 class Store(ABC):
-    """Where checkpoints are kept, one for each shard of a job."""
+    """Where checkpoints are kept, one for each task of a job."""
 
     shared: ClassVar[bool] = False
     """Whether workers on other machines see it, and it fences all writers but the latest."""
 
     @abstractmethod
-    def read_all(self) -> Iterator[bytes]:
+    def read_all(self) -> Iterator[Checkpoint]:
         """Every checkpoint, without disturbing their writers."""
 
     @abstractmethod

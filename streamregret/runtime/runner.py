@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import gc
 import itertools
 import logging
 import time
@@ -12,18 +11,17 @@ from collections.abc import Iterator
 from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.checkpoints import Checkpoints
 from streamregret.runtime.errors import JobError, Unavailable
-from streamregret.runtime.job import Job, duration
+from streamregret.runtime.job import OUTPUTS, Job, duration
 from streamregret.runtime.protocols import Assignment, Source, open_source
 from streamregret.runtime.sources import SourcePair
 from streamregret.runtime.status import Status
 from streamregret.runtime.task import Task
-from streamregret.runtime.task_state import OUTPUTS, summarise
+from streamregret.runtime.task_state import summarise
+from streamregret.state import CheckpointError
 
 log = logging.getLogger("streamregret")
 
 RETRY_SECONDS = 1.0
-YOUNG_OBJECTS = 200_000
-"""More than a batch makes. By default, looking for cycles among them took a quarter of the time."""
 
 
 class Runner:
@@ -42,7 +40,7 @@ class Runner:
         self._checkpoints: Checkpoints | None = None
         self._tasks: dict[int, Task] = {}
         self._problems: dict[int, str] = {}
-        """By shard. With a store, the task of one that has a problem is closed, and only shown."""
+        """By task. With a store, one that has a problem is closed, and only shown."""
         self._stopping = False
         self._waiting_since: float | None = None
         self._status = Status()
@@ -67,14 +65,12 @@ class Runner:
     def run(self) -> Status:
         try:
             with contextlib.ExitStack() as stack:
-                stack.callback(gc.set_threshold, *gc.get_threshold())
-                gc.set_threshold(YOUNG_OBJECTS)
                 source = self._open(stack)
                 stack.callback(self._close_tasks)
                 while not (self._step(source) or self._stopping):
                     pass
                 self._finish(source)
-        except Unavailable as error:
+        except (Unavailable, CheckpointError) as error:
             raise JobError(str(error)) from error
         except BrokenPipeError:
             raise
@@ -105,10 +101,10 @@ class Runner:
                     "its partition to another worker: give a kafka:// checkpoint, or no group"
                 )
             if checkpoints.store.shared:  # Check first: a claim would fence the rightful job.
-                for data in itertools.islice(checkpoints.store.read_all(), 1):
-                    shard = checkpoints.resume(data)
+                for found in itertools.islice(checkpoints.store.read_all(), 1):
+                    state = checkpoints.check(checkpoints.open(found))
                     if job.group:
-                        shard.check_total(source.assignment().total)
+                        state.check_total(source.assignment().total)
         return source
 
     def _step(self, source: Source) -> bool:
@@ -121,7 +117,7 @@ class Runner:
         batches = source.poll() if working or not self._problems else []
         if source.assignment() != assignment:
             self._publish(source)
-            return False  # What was just read will be read again, from where each shard is.
+            return False  # What was just read will be read again, from where each task is.
         for number, task in working.items():
             with self._attempt(number):
                 task.step(batches)
@@ -134,23 +130,21 @@ class Runner:
         return source.finished and not self._problems
 
     def _follow(self, source: Source, assignment: Assignment) -> None:
-        """Hold a working task on each shard that is ours, and none on any other."""
-        shards = defaultdict(list)
+        """Have a working task for each number of partition that is ours, and for no other."""
+        assigned = defaultdict(list)
         for partition in assignment.partitions:
-            shards[partition.number if self.job.group else 0].append(partition)
-        for number in (self._tasks.keys() | self._problems.keys()) - shards.keys():
+            assigned[partition.number if self.job.group else 0].append(partition)
+        for number in (self._tasks.keys() | self._problems.keys()) - assigned.keys():
             self._problems.pop(number, None)
             if task := self._tasks.pop(number, None):
                 task.close()
-        for number, partitions in shards.items():
+        for number, partitions in assigned.items():
             with self._attempt(number):
                 task = self._tasks.get(number)
                 if task is None or (number in self._problems and self._checkpoints):
                     task = Task(self.job, number, partitions, source, self._checkpoints)
                     self._tasks[number] = task
-                elif (
-                    number in self._problems
-                ):  # With nothing to go back to, see the commit through.
+                elif number in self._problems:  # With nothing to go back to, see it through.
                     self._commit(task)
                 if task.assignment != assignment:
                     task.attach(partitions, assignment)
@@ -158,7 +152,7 @@ class Runner:
 
     @contextlib.contextmanager
     def _attempt(self, number: int) -> Iterator[None]:
-        """Work on a shard. If a server fails it, it goes back to its checkpoint."""
+        """Work on a task. If a server fails it, it goes back to its checkpoint."""
         try:
             yield
         except Unavailable as error:
@@ -196,8 +190,8 @@ class Runner:
         stored = tasks if self._checkpoints else []
         self._published_at = time.monotonic()
         self._status = dataclasses.replace(
-            summarise([task.shard for task in tasks]),
-            shards={n: summarise([x.shard]) for n, x in self._tasks.items() if self.job.group},
+            summarise([task.state for task in tasks]),
+            tasks={n: summarise([x.state]) for n, x in self._tasks.items() if self.job.group},
             progress=source.progress(),
             lag=dict(source.lag()),
             checkpoint_age=max((task.age() for task in stored), default=None),

@@ -29,8 +29,8 @@ class Status:
     """Predictions and early labels that wait in the join."""
     roles: Any = None
     """Which columns were taken as what, once that is known."""
-    shards: Mapping[int, "Status"] = field(default_factory=dict)
-    """In a group, all of the above for each shard, since it moves with the shard."""
+    tasks: Mapping[int, "Status"] = field(default_factory=dict)
+    """In a group, all of the above for each task, since it moves with its partition."""
     progress: float | None = None
     lag: Mapping[Partition, int] = field(default_factory=dict)
     checkpoint_age: float | None = None

@@ -1,64 +1,52 @@
 """A learner for each key."""
 
+import functools
 import math
+import pickle
 
-from streamregret.compiled.moulds import Mould
+from streamregret.compiled import capacity
 from streamregret.runtime.adapters.base import LearnerAdapter
-from streamregret.runtime.adapters.registry import find_learner
-from streamregret.runtime.errors import JobError
+from streamregret.runtime.adapters.registry import build_adapter, find_learner
 from streamregret.runtime.job import Job
-from streamregret.state import Stateful
-
-DEFAULT = "default"
-MOULDS = 64
-
-
-class TooManyKeys(ValueError):
-    pass
 
 
 class LearnerFactory:
-    """Makes a job's streams, from a mould for each number of features that they start with."""
+    """Makes a job's learners, as copies of one that is already sized for their first events.
+
+    With 10,000 keys, building and growing each one would make a run @FACTORY@ times as slow.
+    """
 
     def __init__(self, job: Job) -> None:
-        self.job = job
-        try:
-            self.sample = find_learner(job.learner)(job)
-        except (TypeError, ValueError) as error:
-            raise JobError(str(error)) from error
-        self._plain = Mould(self.sample)
-        self._moulds: dict[int, Mould[LearnerAdapter]] = {}
+        self.job, self.sample = job, build_adapter(job)
+        self._sized = not find_learner(job.learner).takes_text
+        self._template = functools.lru_cache(64)(self._pickled)
 
-    def make(self, features: int) -> LearnerAdapter:
-        if features not in self._moulds:
-            if len(self._moulds) >= MOULDS:
-                self._moulds.clear()
-            (stream := self._plain.cast()).reserve(features)
-            self._moulds[features] = Mould(stream)
-        return self._moulds[features].cast()
+    def make(self, features: int, rounds: int) -> LearnerAdapter:
+        size = (features, capacity(rounds + 1, 128) - 1) if self._sized else (0, 0)
+        adapter: LearnerAdapter = pickle.loads(self._template(*size))
+        return adapter
+
+    def _pickled(self, features: int, rounds: int) -> bytes:
+        (adapter := build_adapter(self.job)).reserve(features, rounds)
+        return pickle.dumps(adapter)
 
 
-class Streams(Stateful):
-    """Streams by name. Event time is cut into periods, and one that sits out a whole one goes."""
+class Streams:
+    """Learners by name. Event time is cut into periods, and one that sits out a whole one goes."""
 
     def __init__(self) -> None:
         self.by_name: dict[str, LearnerAdapter] = {}
         self.last_period: dict[str, float] = {}
         self.period = -math.inf
-
-    def get(self, name: str, maker: LearnerFactory, features: int) -> LearnerAdapter:
-        """The stream that an event with so many features is for, made if need be."""
-        if name not in self.by_name:
-            if len(self.by_name) >= maker.job.limits.keys:
-                raise TooManyKeys(f"there are {len(self.by_name)} streams already (limits.keys)")
-            self.by_name[name] = maker.make(features)
-        self.last_period[name] = self.period
-        return self.by_name[name]
+        self.changed: set[str] = set()
+        """Those that have been made, played or dropped since the last checkpoint."""
 
     def expire(self, period: float) -> set[str]:
         """Enter a period, and return the streams that were dropped for being idle."""
-        self.period = period
+        self.period, new = period, self.by_name.keys() - self.last_period.keys()
+        self.last_period |= dict.fromkeys(new, period)  # The job had other periods, or none.
         idle = {name for name, last in self.last_period.items() if last < period - 1}
         for name in idle:
             del self.by_name[name], self.last_period[name]
+        self.changed |= new | idle
         return idle

@@ -1,4 +1,4 @@
-"""A shard at work in this process, with its outputs and its place in the store."""
+"""A task: some partitions at work in this process, with their outputs and their checkpoint."""
 
 import contextlib
 import functools
@@ -9,15 +9,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from streamregret.runtime.batches import Batch, Column, Events, Partition, Reject, Rows
-from streamregret.runtime.checkpoints import Checkpoints
+from streamregret.runtime.batches import DEFAULT, Batch, Column, Events, Partition, Reject, Rows
+from streamregret.runtime.checkpoints import Changes, Checkpoints
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job, duration
+from streamregret.runtime.job import OUTPUTS, Job, duration
 from streamregret.runtime.ordering.batcher import MicroBatcher
+from streamregret.runtime.output.paths import local_path
 from streamregret.runtime.processor import EventProcessor
 from streamregret.runtime.protocols import Assignment, Sink, Slot, Source, open_sink
-from streamregret.runtime.streams import DEFAULT
-from streamregret.runtime.task_state import OUTPUTS, TaskState
+from streamregret.runtime.task_state import TaskState
 
 log = logging.getLogger("streamregret")
 
@@ -41,20 +41,21 @@ class Task:
         self.checkpoints = checkpoints
         self.slot: Slot | None = None
         self.sinks: dict[str, Sink] = {}
-        self.player: EventProcessor | None = None
-        self.gathering = MicroBatcher(job.limits.keys)
+        self.changes: Changes | None = None
+        self.processor: EventProcessor | None = None
+        self.batcher = MicroBatcher()
         self.rejects: list[tuple[int, Reject]] = []
         self.saved_at = time.monotonic()
         """When everything read was last in a checkpoint."""
         self.commit_seconds: float | None = None
         self.dirty = False
-        self.last_stored: bytes | None = None
-        """The checkpoint that stands for the rest of the run, if there is one."""
+        self.frozen = False
+        """Whether the last checkpoint stands for the rest of the run."""
         self.assignment: Assignment | None = None
-        """The one under which the source was last told where this shard is."""
+        """The one under which the source was last told where this task is."""
         self.weights_written: dict[str, int] = {}
         with contextlib.ExitStack() as self._resources:
-            self.shard = self._claim(number, partitions)
+            self.state = self._claim(number, partitions)
             self._open_outputs()
             self._resources = self._resources.pop_all()
 
@@ -63,23 +64,26 @@ class Task:
         if self.checkpoints:
             self.slot = self.checkpoints.store.claim(number, total if self.job.group else 1)
             self._resources.callback(self.slot.close)
-            if (data := self.slot.read()) is not None:
-                return self._fit(self.checkpoints.resume(data), partitions, self.checkpoints)
+            self.changes = Changes(self.checkpoints)
+            if (found := self.slot.read()) is not None:
+                state = self.changes.resume(found)
+                self._fit(state, partitions, self.checkpoints).configure(self.job)
+                return state
         return TaskState(self.job, partitions, total)
 
     def _fit(
-        self, shard: TaskState, partitions: Sequence[Partition], stored: Checkpoints
+        self, state: TaskState, partitions: Sequence[Partition], stored: Checkpoints
     ) -> TaskState:
-        """Check that a stored shard was read from the source that we have."""
+        """Check that a stored state was read from the source that we have."""
         if not self.source.replayable:
-            shard.offsets.clear()
-        elif shard.identity and shard.identity != self.source.identity():
+            state.offsets.clear()
+        elif state.identity and state.identity != self.source.identity():
             raise stored.mismatch(f"{self.job.source} is not the input that it was made from")
-        if shard.identity or not self.source.replayable:  # The same input, by whatever path.
-            shard.partitions[: len(partitions)] = partitions
-        if gone := set(shard.partitions) - set(partitions):
+        if state.identity or not self.source.replayable:  # The same input, by whatever path.
+            state.partitions[: len(partitions)] = partitions
+        if gone := set(state.partitions) - set(partitions):
             raise stored.mismatch("it read {}, partition {}".format(*min(gone)))
-        return shard
+        return state
 
     def _open_outputs(self) -> None:
         for role in OUTPUTS:
@@ -90,78 +94,93 @@ class Task:
                 if self.job.group and not sink.shared:
                     raise JobError(f"the workers of a group cannot share {url}: write to a topic")
                 self.sinks[role] = sink
+        positions = {role: self._position(role, getattr(self.job, role)) for role in self.sinks}
         for role, sink in self.sinks.items():
             with self._naming(role):
-                sink.start(self.shard.written.get(role))
+                sink.start(positions[role])
+        if self.state.read and None in positions.values():
+            self.commit()  # So that the checkpoint knows a new output before it has any rows.
+
+    def _position(self, role: str, url: str) -> int | None:
+        """How far the checkpoint counts an output, by whatever path. None for one that is new."""
+        path, written = local_path(url), self.state.written
+        exists = path.is_file() and url != "-"
+        for known in [known for known in written if known[0] == role and known[1] != url]:
+            before = local_path(known[1] or url)  # Format 1 did not note every address.
+            if exists and before.is_file() and path.samefile(before):
+                written[role, url] = written.pop(known)
+        if (role, url) not in written and self.state.read and exists and path.stat().st_size:
+            raise JobError(
+                f"{url} is a new output, and holds rows that the checkpoint does not count: "
+                "name another file, or remove it"
+            )
+        return written.get((role, url))
 
     def attach(self, partitions: Sequence[Partition], assignment: Assignment) -> None:
-        """Have the source go on from where the shard is."""
-        shard = self.shard
+        """Have the source go on from where the state is."""
+        state = self.state
         if self.job.group:
-            shard.check_total(assignment.total)
+            state.check_total(assignment.total)
         for partition in partitions:
-            if partition not in shard.partitions:
+            if partition not in state.partitions:
                 log.warning("%s has a new partition, %d: reading it from the start", *partition)
-                shard.partitions.append(partition)
-        for origin, partition in enumerate(shard.partitions):
-            self.source.seek(partition, shard.offsets.get(origin))
+                state.partitions.append(partition)
+        for origin, partition in enumerate(state.partitions):
+            self.source.seek(partition, state.offsets.get(origin))
         self.assignment = assignment
 
     def step(self, batches: Sequence[Batch]) -> None:
-        """Take in this shard's batches, and play whatever is ready."""
-        shard = self.shard
+        """Take in this task's batches, and play whatever is ready."""
+        state = self.state
         if not self.dirty:
             self.saved_at = time.monotonic()
         for batch in batches:
-            if batch.partition in shard.partitions:
-                if batch.unfinished and self.checkpoints and self.last_stored is None:
+            if batch.partition in state.partitions:
+                if batch.unfinished and self.checkpoints and not self.frozen:
                     log.info("The input's last line has no end, so the checkpoint stops before it.")
-                    self.last_stored = self.commit()
-                origin = shard.partitions.index(batch.partition)
-                parts, found = shard.decode(origin, batch)
-                for events in parts if self.job.group and shard.total > 1 else ():
+                    self.commit()
+                    self.frozen = True
+                origin = state.partitions.index(batch.partition)
+                parts, found = state.decode(origin, batch)
+                for events in parts if self.job.group and state.total > 1 else ():
                     events.keys = _stream_names(events, batch, self.source)
-                shard.merge.add(origin, parts)
+                state.merge.add(origin, parts)
                 self.rejects += [(origin, reject) for reject in found]
                 self.dirty = True
-        idle = [self.source.caught_up(partition) for partition in shard.partitions]
-        quiet = all(batch.partition not in shard.partitions for batch in batches)
-        for ready in shard.take(idle, self.source.finished, quiet):
-            self.gathering.add(ready)
+        idle = [self.source.caught_up(partition) for partition in state.partitions]
+        quiet = all(batch.partition not in state.partitions for batch in batches)
+        for ready in state.take(idle, self.source.finished, quiet):
+            self.batcher.add(ready)
             self.dirty = True
         behind = self.source.replayable and batches and not all(idle)
-        if self.gathering.enough or not behind or not self._worth_gathering():
+        if self.batcher.enough or not behind:
             self._play()
 
-    def _worth_gathering(self) -> bool:
-        return self._player().maker.sample.takes_steps(self.gathering.parts[-1])
-
     def _play(self) -> None:
-        for events in self.gathering.take():
-            player = self._player()
-            player.play(events)
-            for rows in player.outputs:
+        for events in self.batcher.take():
+            processor = self._processor()
+            for rows in processor.process(events):
                 self._write("output", rows)
-            self.rejects += player.rejects
-            player.outputs, player.rejects = [], []
+            self.rejects += processor.rejects
+            processor.rejects = []
         rejects, self.rejects = self.rejects, []
         self._reject(rejects)
 
     def drain(self) -> None:
         """End the rounds that still wait. This is for the last report, not for the checkpoint."""
-        if len(self.shard.join):
-            player = self._player()
-            player.drain()
-            self.shard.note(self._locate(player.rejects))
+        if len(self.state.join):
+            processor = self._processor()
+            processor.drain()
+            self.state.note(self._locate(processor.rejects))
 
-    def _player(self) -> EventProcessor:
-        job = self.shard.decoder.settle(self.job)
-        if self.player is None or self.player.job != job:
-            self.player = EventProcessor(job, self.shard.streams, self.shard.join)
-        return self.player
+    def _processor(self) -> EventProcessor:
+        job = self.state.decoder.settle(self.job)
+        if self.processor is None or self.processor.job != job:
+            self.processor = EventProcessor(job, self.state.streams, self.state.join)
+        return self.processor
 
     def _locate(self, rejects: list[tuple[int, Reject]]) -> list[Reject]:
-        partitions = self.shard.partitions
+        partitions = self.state.partitions
         return [
             reject._replace(where=self.source.describe(partitions[origin], reject.offset))
             for origin, reject in sorted(rejects, key=lambda pair: (pair[0], pair[1].offset))
@@ -169,7 +188,7 @@ class Task:
 
     def _reject(self, found: list[tuple[int, Reject]]) -> None:
         if rejects := self._locate(found):
-            self.shard.note(rejects)
+            self.state.note(rejects)
             names = "where", "reason", "detail", "record"
             self._write("dead_letter", {n: [getattr(r, n) for r in rejects] for n in names})
 
@@ -189,9 +208,13 @@ class Task:
             raise JobError(f"cannot write to {url}: {error.strerror or error}") from error
 
     def _write_weights(self) -> None:
-        reports = {name: s.report(detail=False) for name, s in self.shard.streams.by_name.items()}
+        streams = self.state.streams
+        played = filter(streams.changed.__contains__, streams.by_name)
+        reports = {name: streams.by_name[name].report(detail=False) for name in played}
         moved = {n: r for n, r in reports.items() if r.rounds != self.weights_written.get(n)}
-        self.weights_written = {name: report.rounds for name, report in reports.items()}
+        self.weights_written |= {name: report.rounds for name, report in moved.items()}
+        for name in streams.changed - reports.keys():
+            self.weights_written.pop(name, None)
         if moved:
             rows = {
                 f: [getattr(r, f) for r in moved.values()] for f in ("rounds", "time", "weights")
@@ -199,8 +222,8 @@ class Task:
             self._write("weights", {"stream": [*moved], **rows})
 
     def wanted(self) -> list[Partition]:
-        partitions = enumerate(self.shard.partitions)
-        return [partition for at, partition in partitions if self.shard.merge.backlog(at) < BACKLOG]
+        partitions = enumerate(self.state.partitions)
+        return [partition for at, partition in partitions if self.state.merge.backlog(at) < BACKLOG]
 
     def age(self) -> float:
         return time.monotonic() - self.saved_at if self.dirty else 0.0
@@ -210,29 +233,30 @@ class Task:
         interval = 0.0 if self.source.finished else max(duration(self.job.checkpoint_every), spaced)
         return self.dirty and self.age() >= interval
 
-    def commit(self) -> bytes | None:
-        """Make outputs durable, then store and return the checkpoint that counts them."""
+    def commit(self) -> None:
+        """Make outputs durable, then store the checkpoint that counts them."""
         self._play()
-        shard, started, stored = self.shard, time.monotonic(), None
+        state, started = self.state, time.monotonic()
         if "weights" in self.sinks:
             self._write_weights()
         for role, sink in self.sinks.items():
             with self._naming(role):
-                shard.written[role] = sink.flush()
-        if self.checkpoints and self.slot:
-            shard.identity = shard.identity or self.source.identity()
-            self.slot.commit(stored := self.last_stored or self.checkpoints.encode(shard))
-        self.source.acknowledge({shard.partitions[at]: to for at, to in shard.offsets.items()})
+                state.written[role, getattr(self.job, role)] = sink.flush()
+        if self.changes and self.slot:
+            state.identity = state.identity or self.source.identity()
+            self.slot.update(() if self.frozen else self.changes.of(state))
+        state.streams.changed.clear()
+        state.join.labelled.clear()
+        self.source.acknowledge({state.partitions[at]: to for at, to in state.offsets.items()})
         self.saved_at, self.dirty = time.monotonic(), False
         self.commit_seconds = self.saved_at - started
-        return stored
 
     def close(self) -> None:
         self._resources.close()
 
 
 def _stream_names(events: Events, batch: Batch, source: Source) -> Column:
-    """Give a key's plain name only to its one home partition, so that no two shards share one.
+    """Give a key's plain name only to its one home partition, so that no two tasks share one.
 
     Anything else is a share of a stream that spans partitions, and its name says so.
     """

@@ -1,37 +1,36 @@
-"""A shard: the partitions that are read together, and all the state that comes of them."""
+"""A task's state: the partitions that are read together, and all that comes of them."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-import msgspec
 import numpy as np
 
-from streamregret.runtime.adapters.registry import find_learner
+from streamregret.runtime.adapters.registry import build_adapter, find_learner
 from streamregret.runtime.batches import Batch, Events, Partition, Reject
 from streamregret.runtime.decode import cells
 from streamregret.runtime.decode.decoder import Decoder
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job, duration
 from streamregret.runtime.ordering.join import Join
-from streamregret.runtime.ordering.merge import Merge, Watermark
+from streamregret.runtime.ordering.merge import Merge
+from streamregret.runtime.ordering.watermark import Watermark
+from streamregret.runtime.settings import settings
 from streamregret.runtime.status import Status
 from streamregret.runtime.streams import Streams
 from streamregret.state import Stateful
 
 FIRST_REJECTS = 5
 
-FREE_TO_CHANGE = {
-    *("source", "schema_registry", "schema_registry_login", "skip_lost_offsets", "until_end"),
-    *("checkpoint", "checkpoint_every", "commit_timeout", "signing_key", "kafka"),
-    *("listen", "html", "json", "join.labels", "limits.keys"),
-}
-OUTPUTS = ("output", "weights", "dead_letter")
 
+class TaskState(Stateful, tag="task state"):
+    """What one checkpoint holds. The streams and the join's contents have records of their own."""
 
-class TaskState(Stateful):
-    """What one checkpoint holds."""
+    _stored = """
+        settings partitions total identity offsets written decoder merge watermark read rejected
+        first_rejects
+    """
+    _transient = "join streams"
 
     def __init__(self, job: Job, partitions: Sequence[Partition], total: int) -> None:
         self.settings = settings(job)
@@ -41,17 +40,40 @@ class TaskState(Stateful):
         self.identity = ""
         self.offsets: dict[int, int] = {}
         """The next offset to read, by place in `partitions`."""
-        self.written: dict[str, int] = {}
-        """How far each output had got."""
+        self.written: dict[tuple[str, str], int] = {}
+        """How far each output had got, by role and address."""
         self.decoder = Decoder(job, find_learner(job.learner).takes_text)
-        self.merge = Merge()
-        self.guard = _guard(job)
-        window = None if job.join.window is None else duration(job.join.window)
-        self.join = Join(window, duration(job.join.grace), _default_label(job), job.limits.pending)
-        self.streams = Streams()
+        self.merge, self.watermark = Merge(), Watermark()
         self.read = 0
         self.rejected: dict[str, int] = {}
         self.first_rejects: list[Reject] = []
+        self._restore()
+        self.configure(job)
+
+    def _restore(self) -> None:
+        self.join, self.streams = Join(None, 0.0, None, 1), Streams()
+
+    def configure(self, job: Job) -> None:
+        """Take the job's settings, which may have changed since the state was stored."""
+        before, now = self.settings, settings(job)
+        changed = {name for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
+        self.settings, streams = now, self.streams
+        self.decoder.adopt(Decoder(job, find_learner(job.learner).takes_text))
+        self.watermark.skew = _skew(job)
+        window = None if job.join.window is None else duration(job.join.window)
+        room = (
+            job.limits.pending
+            if "limits.pending" in changed or not self.read
+            else self.join.capacity
+        )
+        self.join.configure(window, duration(job.join.grace), _default_label(job), room)
+        if "limits.key_idle" in changed:
+            streams.period, streams.last_period = -math.inf, {}
+        if changed and streams.by_name:
+            fresh = build_adapter(self.decoder.settle(job))
+            for adapter in streams.by_name.values():
+                adapter.adopt(fresh)
+            streams.changed.update(streams.by_name)
 
     def decode(self, origin: int, batch: Batch) -> tuple[list[Events], list[Reject]]:
         """The events and rejects of a batch, less any offsets that were read before."""
@@ -80,13 +102,12 @@ class TaskState(Stateful):
 
     def _in_order(self, idle: Sequence[bool], last: bool) -> Iterator[Events]:
         for events in self.merge.take(idle):
-            if self.guard:
-                events, retimed = self.guard.check(events)
-                self.join.count("retimed", retimed)
+            events, retimed = self.watermark.check(events)
+            self.join.count("retimed", retimed)
             if events:
                 yield events
-        if self.guard and last:
-            yield from self.guard.release()
+        if last:
+            yield from self.watermark.release()
 
     def check_total(self, total: int) -> None:
         if total != self.total:
@@ -102,32 +123,16 @@ class TaskState(Stateful):
         self.first_rejects += [reject._replace(record=None) for reject in rejects[:room]]
 
 
-def summarise(shards: Sequence[TaskState]) -> Status:
+def summarise(states: Sequence[TaskState]) -> Status:
     return Status(
-        streams={name: s for shard in shards for name, s in shard.streams.by_name.items()},
-        read=sum(shard.read for shard in shards),
-        rejected=dict(sum((Counter(shard.rejected) for shard in shards), Counter())),
-        first_rejects=tuple(r for shard in shards for r in shard.first_rejects)[:FIRST_REJECTS],
-        outcomes=dict(sum((Counter(shard.join.counts) for shard in shards), Counter())),
-        pending=sum(len(shard.join) for shard in shards),
-        roles=next((shard.decoder.roles for shard in shards if shard.read), None),
+        streams={name: s for state in states for name, s in state.streams.by_name.items()},
+        read=sum(state.read for state in states),
+        rejected=dict(sum((Counter(state.rejected) for state in states), Counter())),
+        first_rejects=tuple(r for state in states for r in state.first_rejects)[:FIRST_REJECTS],
+        outcomes=dict(sum((Counter(state.join.counts) for state in states), Counter())),
+        pending=sum(len(state.join) for state in states),
+        roles=next((state.decoder.roles for state in states if state.read), None),
     )
-
-
-def settings(job: Job) -> dict[str, Any]:
-    """The settings that a checkpoint depends on. Those left at their defaults are left out."""
-    given, defaults = (msgspec.json.decode(msgspec.json.encode(j)) for j in (job, Job(source="")))
-    for table in "join", "limits":
-        for found in given, defaults:
-            found |= {f"{table}.{name}": value for name, value in found.pop(table).items()}
-    return {
-        name: value
-        for name, value in given.items()
-        if name not in FREE_TO_CHANGE
-        and value != defaults[name]
-        # A file is cut back to the checkpoint on resuming, so it has to be the same file.
-        and not (name in OUTPUTS and "://" in value)
-    }
 
 
 def _default_label(job: Job) -> float | str | None:
@@ -143,8 +148,8 @@ def _default_label(job: Job) -> float | str | None:
     raise JobError(f"the default label {cells.shown(text)} is not {fit}")
 
 
-def _guard(job: Job) -> Watermark | None:
+def _skew(job: Job) -> float:
     timed = [window for window in job.windows if isinstance(window, str) and not window.isdigit()]
     spans = [duration(s) for s in (*timed, job.join.window, job.limits.key_idle) if s is not None]
     # Events that are days apart come with long spans, and their leaps are no surprise.
-    return Watermark(max(duration(job.limits.skew), 10 * max(spans))) if spans else None
+    return max(duration(job.limits.skew), 10 * max(spans)) if spans else math.inf

@@ -1,39 +1,27 @@
-"""The stored form of state, for `save`, `load` and the checkpoints of a run.
+"""`save` and `load`, and the records of a run's checkpoint.
 
-A file is a header (the magic word, the version, a CRC-32 and an HMAC-SHA256 of the body) and a
-MessagePack body: the tree of the project's own state, and one pickle of any other objects.
+A record's body is a MessagePack pair of a tree and a pickle, one of which is nil. State that is
+all components and plain values is a tree. In a pickle too, a component goes by its tag.
 """
 
-import gc
-import hmac
+import io
 import os
 import pickle
-import struct
-import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from streamregret.runtime.errors import JobError
-from streamregret.state.tree import Reader, Writer
-
-MAGIC = b"streamregret"
-VERSION = 1
-HEADER = struct.Struct(f"<{len(MAGIC)}sHI32s")
-
-
-class CheckpointError(JobError):
-    """Stored state that cannot, or must not, be used."""
+from streamregret.state.components import blank
+from streamregret.state.envelope import FORMAT, CheckpointError, format_of, replace, seal, unseal
+from streamregret.state.tree import NotData, Reader, Writer
 
 
 def save(model: object, path: str | os.PathLike[str], *, key: bytes | None = None) -> None:
     """Write a learner or a tracker to a file, replacing it wholly or not at all.
 
-    The project's own state is stored as data. River models and other objects are pickled. Another
-    thread may be using a learner, and will wait.
+    The project's own state is stored as data, unless river models or other objects make the file a
+    pickle. Another thread may be using a learner, and will wait.
 
     Parameters
     ----------
@@ -48,9 +36,7 @@ def save(model: object, path: str | os.PathLike[str], *, key: bytes | None = Non
     ...     load(f"{folder}/state", key=b"secret")
     {'rounds': 3}
     """
-    with ExitStack() as locks:
-        data = dumps(model, key, locks=locks)
-    replace(Path(path), data)
+    replace(Path(path), [dumps(model, key)])
 
 
 def load(path: str | os.PathLike[str], *, key: bytes | None = None, trusted: bool = True) -> Any:
@@ -67,77 +53,44 @@ def load(path: str | os.PathLike[str], *, key: bytes | None = None, trusted: boo
     return loads(Path(path).read_bytes(), key, trusted, str(path))
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """A tree is many lists and no garbage, and looking for some doubles the time."""
-    collecting = gc.isenabled()
-    gc.disable()
+def dumps(state: object, key: bytes | None = None, trusted: bool = True, name: str = "") -> bytes:
+    """One record. Unless it is signed or its reader will trust it, it may not be a pickle."""
     try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
+        body = [Writer().node(state), None]
+    except NotData as error:
+        if not (key or trusted):
+            raise CheckpointError(
+                f"a {error} has to be pickled, which a shared store allows only under a "
+                "signature: set signing_key"
+            ) from None
+        _Pickler(file := io.BytesIO(), protocol=5).dump(state)
+        body = [None, file.getvalue()]
+    return seal(name, msgspec.msgpack.encode(body), key)
 
 
-@_uncollected()
-def dumps(
-    state: object, key: bytes | None = None, trusted: bool = True, locks: ExitStack | None = None
-) -> bytes:
-    writer = Writer(locks)
-    tree = writer.node(state)
-    if writer.foreign and not (key or trusted):
-        raise CheckpointError(
-            f"a {type(writer.foreign[0]).__name__} has to be pickled, which a shared store allows "
-            "only under a signature: set signing_key"
-        )
-    pickled = pickle.dumps(writer.foreign) if writer.foreign else None
-    body = msgspec.msgpack.encode([tree, pickled])
-    signature = hmac.digest(key, body, "sha256") if key else b""
-    return HEADER.pack(MAGIC, VERSION, zlib.crc32(body), signature) + body
-
-
-@_uncollected()
-def loads(data: bytes, key: bytes | None = None, trusted: bool = True, name: str = "it") -> Any:
-    body = _verified_body(data, key, name)
+def loads(data: bytes, key: bytes | None = None, trusted: bool = True, what: str = "it") -> Any:
+    bare_pickle = data.startswith(pickle.PROTO) and trusted and not key
+    body = None if bare_pickle else unseal(data, key, what)
     try:
-        tree, pickled = msgspec.msgpack.decode(body)
+        tree, pickled = (None, data) if body is None else msgspec.msgpack.decode(body)
         if pickled is None or key or trusted:
-            return Reader([] if pickled is None else pickle.loads(pickled)).value(tree)
+            if format_of(data) != FORMAT:
+                from streamregret.state import format_1
+
+                return format_1.read(tree, pickled)
+            return (
+                Reader().value(tree) if pickled is None else _Unpickler(io.BytesIO(pickled)).load()
+            )
     except Exception as error:  # Restoring runs each class's own code, which may raise anything.
-        raise CheckpointError(f"{name} cannot be restored: {error}") from error
-    raise CheckpointError(f"{name} holds pickled models, and no key was given to check them with")
+        raise CheckpointError(f"{what} cannot be restored: {error}") from error
+    raise CheckpointError(f"{what} holds pickled models, and no key was given to check them with")
 
 
-def _verified_body(data: bytes, key: bytes | None, name: str) -> memoryview:
-    if len(data) < HEADER.size or not data.startswith(MAGIC):
-        raise CheckpointError(f"{name} is not a streamregret checkpoint")
-    _, version, checksum, signature = HEADER.unpack_from(data)
-    body = memoryview(data)[HEADER.size :]
-    if version != VERSION:
-        raise CheckpointError(f"{name} has format {version}, and this release reads {VERSION}")
-    if zlib.crc32(body) != checksum:
-        raise CheckpointError(f"{name} is torn or corrupt: its checksum does not match")
-    if key and not hmac.compare_digest(signature, hmac.digest(key, body, "sha256")):
-        raise CheckpointError(f"{name} is not signed with the key that was given")
-    return body
+class _Pickler(pickle.Pickler):
+    def persistent_id(self, value: Any) -> str | None:
+        return "component" if value is blank else None
 
 
-def replace(path: Path, data: bytes) -> None:
-    """Give `path` new contents durably, or else leave it as it was."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.draft")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    if os.name == "posix":  # Elsewhere a folder cannot be opened.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, _: str) -> Any:
+        return blank

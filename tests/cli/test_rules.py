@@ -4,8 +4,7 @@ from river import linear_model, preprocessing
 
 import streamregret as sr
 from streamregret import experts
-from streamregret.runtime.adapters.registry import find_learner
-from streamregret.runtime.adapters.rules import RULES, RuleForecasts
+from streamregret.runtime.adapters.registry import LEARNERS
 
 VALUES = np.random.default_rng(0).random((100, 3)).round(3)
 FEATURES, LABELS = {"a": VALUES[:, 0], "b": VALUES[:, 1]}, VALUES[:, 2]
@@ -22,8 +21,9 @@ def run(command, tmp_path):
 
 
 def test_every_rule_has_a_name():
-    assert {kind.__name__ for kind in RULES.values()} == {*experts.__all__} - {"Rule", "MultiScale"}
-    assert {*map(find_learner, RULES)} == {RuleForecasts}
+    named = {kind.part for kind in LEARNERS.values() if kind.part.startswith("experts.")}
+    rules = {*experts.__all__} - {"Rule", "NumPyRule", "MultiScale"}
+    assert named == {f"experts.{name}" for name in rules}
 
 
 def test_a_rule_and_further_comparisons_give_what_python_gives(run):

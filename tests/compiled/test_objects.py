@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamregret.compiled import Compiled, Matrix, PerSlot, Vector, kernel
-from streamregret.compiled.moulds import Mould
+from streamregret.state.saving import dumps, loads
 
 
 class Scale(Compiled):
@@ -84,7 +84,7 @@ def test_reindex_moves_columns():
 
 
 @pytest.mark.parametrize(
-    "duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), lambda x: Mould(x).cast()]
+    "duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), lambda x: loads(dumps(x))]
 )
 def test_a_copy_is_whole_and_apart(duplicate):
     table = filled(Scale(2))

@@ -9,7 +9,7 @@ import pytest
 import streamregret as sr
 from streamregret import experts
 
-RULES = [getattr(experts, name) for name in experts.__all__ if name != "Rule"]
+RULES = [getattr(experts, name) for name in experts.__all__ if not name.endswith("Rule")]
 PROVED = [rule for rule in RULES if rule is not experts.MultiScale]
 every_rule = pytest.mark.parametrize("rule", RULES)
 every_proved_rule = pytest.mark.parametrize("rule", PROVED)

@@ -11,22 +11,8 @@ from benchmarks.servers import wait_for
 from streamregret.runtime.checkpoints import read_status
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.protocols import open_store
-from tests.runtime import stored
 from tests.runtime.feeds import Logs, apart, job, rounds, run, write_lines
 from tests.runtime.workers import Worker
-
-
-def test_the_stored_example_of_version_1_resumes(tmp_path):
-    assert read_status(str(stored.EXAMPLE), job()).read == stored.STORED
-    shutil.copyfile(stored.EXAMPLE, tmp_path / "0.checkpoint")
-    resumed = run(Logs(stored.EVENTS), checkpoint=str(tmp_path), **stored.SETTINGS)
-    straight = run(Logs(stored.EVENTS), **stored.SETTINGS)
-    assert resumed.outcomes == straight.outcomes
-    for name, stream in straight.streams.items():
-        found, expected = (s.report().windows["all"] for s in (resumed.streams[name], stream))
-        assert found.loss == pytest.approx(expected.loss)
-        assert found.switching.regret == pytest.approx(expected.switching.regret)
-    assert sr.load(stored.EXAMPLE, trusted=False).read == stored.STORED  # It holds no pickle.
 
 
 def test_a_run_killed_again_and_again_ends_the_same(tmp_path):

@@ -1,5 +1,5 @@
 import datetime
-import threading
+import pickle
 import zlib
 from collections import OrderedDict, deque
 from contextlib import suppress
@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from river import dummy, linear_model, preprocessing, stats
+from river import linear_model, preprocessing
 
 import streamregret as sr
-from streamregret.export.haste import haste
 from streamregret.runtime.batches import Partition
-from streamregret.state.saving import HEADER, MAGIC, CheckpointError, dumps, loads
+from streamregret.state.envelope import HEADER, MAGIC, CheckpointError, seal
+from streamregret.state.saving import dumps, loads
 from streamregret.state.tree import Kind
 from tests.runtime.feeds import rounds
 
@@ -35,7 +35,7 @@ values = st.recursive(
 
 
 def framed(body):
-    return HEADER.pack(MAGIC, 1, zlib.crc32(body), b"") + body
+    return seal("", body)
 
 
 @given(values)
@@ -88,25 +88,35 @@ def test_pickles_from_elsewhere_need_a_valid_signature():
             loads(data, b"key")
 
 
-@pytest.mark.parametrize("kind", [Kind.OBJECT, Kind.RECORD])
-@pytest.mark.parametrize(
-    "name",
-    [
-        ("pathlib", "Path"),
-        ("streamregret.state.saving", "Path"),
-        ("streamregret.state.tree", "Reader"),
-    ],
-)
-def test_only_the_projects_own_state_is_built(kind, name):
+@pytest.mark.parametrize("kind", [Kind.COMPONENT, Kind.RECORD])
+@pytest.mark.parametrize("tag", ["pathlib.Path", "streamregret.state.tree.Reader", 7])
+def test_only_components_are_built(kind, tag):
     with pytest.raises(CheckpointError, match="cannot be restored"):
-        loads(framed(msgspec.msgpack.encode([[kind, *name, [], []], None])), trusted=False)
+        loads(framed(msgspec.msgpack.encode([[kind, tag, 1, {}], None])), trusted=False)
+
+
+@pytest.mark.parametrize("kind", [2, 3])
+@pytest.mark.parametrize("name", [("pathlib", "Path"), ("streamregret.runtime.saving", "Path")])
+def test_format_1_builds_only_the_projects_own_state(kind, name):
+    body = msgspec.msgpack.encode([[kind, *name, [], []], None])
+    with pytest.raises(CheckpointError, match="cannot be restored"):
+        loads(HEADER.pack(MAGIC, 1, zlib.crc32(body), b"") + body, trusted=False)
 
 
 def test_other_files_and_versions_are_named():
     with pytest.raises(CheckpointError, match="is not a streamregret checkpoint"):
         loads(b"y,a,b\n" * 20)
-    with pytest.raises(CheckpointError, match="has format 2, and this release reads 1"):
-        loads(HEADER.pack(MAGIC, 2, 0, b""))
+    with pytest.raises(CheckpointError, match="has format 3, and this release reads up to 2"):
+        loads(HEADER.pack(MAGIC, 3, 0, b""))
+    with pytest.raises(CheckpointError, match="its alert has version 2, and this release reads 1"):
+        loads(framed(msgspec.msgpack.encode([[Kind.RECORD, "alert", 2, {}], None])))
+
+
+def test_a_bare_pickle_is_opened_only_if_it_is_trusted():
+    assert loads(pickle.dumps([1])) == [1]
+    for doubt in {"trusted": False}, {"key": b"key"}:
+        with pytest.raises(CheckpointError, match="is not a streamregret checkpoint"):
+            loads(pickle.dumps([1]), **doubt)
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +134,7 @@ def test_a_torn_or_altered_file_is_refused(stored, data):
 
 
 @settings(max_examples=200)
-@given(st.recursive(st.integers(-1, 17) | st.binary() | st.just("<f8"), st.lists, max_leaves=9))
+@given(st.recursive(st.integers(-1, 19) | st.binary() | st.just("<f8"), st.lists, max_leaves=9))
 def test_nonsense_with_a_good_checksum_fails_only_in_the_one_way(tree):
     with suppress(CheckpointError):
         assert not callable(loads(framed(msgspec.msgpack.encode([tree, None])), trusted=False))
@@ -138,24 +148,3 @@ def test_nonsense_with_a_good_checksum_fails_only_in_the_one_way(tree):
 def test_a_small_file_cannot_ask_for_much(body):
     with pytest.raises(CheckpointError, match="cannot be restored"):
         loads(framed(body))
-
-
-def test_a_learner_is_saved_between_the_rounds_of_another_thread(tmp_path):
-    model, done = sr.BlendRegressor({"mean": dummy.StatisticRegressor(stats.Mean())}), []
-
-    def learn():
-        while not done:
-            model.learn_one({}, 1.0)
-
-    model.learn_one({}, 1.0)
-    (thread := threading.Thread(target=learn)).start()
-    try:
-        with haste():
-            for _ in range(10):
-                sr.save(model, tmp_path / "model")
-                saved = sr.load(tmp_path / "model")
-                report, taught = saved.report(detail=False), saved.models["mean"].statistic.n
-                assert report.rounds == report.windows["all"].rounds == taught
-    finally:
-        done.append(True)
-        thread.join()

@@ -1,11 +1,16 @@
-"""Checkpoints in a compacted topic: one partition, and one transactional id, for each shard."""
+"""Checkpoints in a compacted topic: one partition, and one transactional id, for each task.
+
+A record is cut into chunks, under the keys `NAME/0`, `NAME/1` and so on. Each transaction ends with
+an empty chunk under the key `/end`, which counts all those that the checkpoint now has.
+"""
 
 import contextlib
+import functools
 import logging
 import struct
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any
 
@@ -14,9 +19,9 @@ from kafka.admin import ConfigResource
 
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job, duration
-from streamregret.runtime.protocols import Sink, Slot, Store
+from streamregret.runtime.protocols import Change, Checkpoint, Sink, Slot, Store
 from streamregret.runtime.task import LONGEST_INTERVAL
-from streamregret.state.saving import CheckpointError
+from streamregret.state import CheckpointError
 from streamregret_connectors.kafka.clients import Cluster
 from streamregret_connectors.kafka.sink import LARGEST_RECORD, Producer, TopicSink
 
@@ -24,6 +29,9 @@ log = logging.getLogger("streamregret")
 
 CHUNK = struct.Struct("<II")
 """What comes before each chunk's bytes: its number, and how many there are."""
+END = b"/end"
+LONGEST_LOOK = 256
+"""Offsets read at once when looking back, unless more chunks than this are still to be found."""
 
 
 class KafkaStore(Store):
@@ -36,14 +44,21 @@ class KafkaStore(Store):
         self.timeout = duration(job.commit_timeout)
         self._prepared = False
 
-    def read_all(self) -> Iterator[bytes]:
+    def read_all(self) -> Iterator[Checkpoint]:
         with self.cluster.translating(), self.cluster.consumer() as consumer:
             if self.topic in consumer.topics():
                 for number in sorted(consumer.partitions_for_topic(self.topic)):
-                    partition = TopicPartition(self.topic, number)
-                    end = consumer.end_offsets([partition])[partition]
-                    if (data := self.read(consumer, partition, end)) is not None:
-                        yield data
+                    if chunks := self._read_latest(consumer, TopicPartition(self.topic, number)):
+                        yield _joined(chunks)
+
+    def _read_latest(self, consumer: Any, partition: Any) -> dict[bytes, bytes]:
+        while True:
+            end = consumer.end_offsets([partition])
+            try:
+                return self.read(consumer, partition, end[partition])
+            except CheckpointError:  # Compaction removes a chunk once a later one replaces it.
+                if consumer.end_offsets([partition]) == end:
+                    raise
 
     def claim(self, number: int, slots: int) -> Slot:
         if not self._prepared:
@@ -77,30 +92,30 @@ class KafkaStore(Store):
                 raise
             self._create(admin, slots, replicas - 1)
 
-    def read(self, consumer: Any, partition: Any, end: int) -> bytes | None:
-        """The last checkpoint before `end`. Older ones may await compaction, so look from there."""
+    def read(self, consumer: Any, partition: Any, end: int) -> dict[bytes, bytes]:
+        """By key, the chunks of the last checkpoint before `end`.
+
+        Older ones may await compaction, so look back from there until all have been found.
+        """
         consumer.assign([partition])
         first = consumer.beginning_offsets([partition])[partition]
-        span, start = 4, end
-        chunks: list[Any] = []
-        while start > first:
+        latest: dict[bytes, bytes | None] = {}
+        span, start, missing = 4, end, None
+        while start > first and missing != 0:
             start, stop = max(first, start - span), start
-            chunks = self._records(consumer, partition, start, stop) + chunks
-            if chunks and (missing := self._count(chunks[-1]) - len(chunks)) <= 0:
-                break
-            span = missing if chunks else 2 * span
-        if not chunks:
-            return None
-        count = self._count(chunks[-1])
-        chunks = chunks[-count:]
-        if [c[: CHUNK.size] for c in chunks] != [CHUNK.pack(i, count) for i in range(count)]:
+            for record in reversed(self._records(consumer, partition, start, stop)):
+                missing = self._count(record.value) if missing is None else missing
+                if missing and record.key not in latest:
+                    latest[record.key], missing = record.value, missing - bool(record.value)
+            span = max(missing or 0, min(2 * span, LONGEST_LOOK))
+        if missing:
             raise CheckpointError(f"the checkpoint in {self.cluster.url} is missing some chunks")
-        return b"".join(memoryview(chunk)[CHUNK.size :] for chunk in chunks)
+        return {key: chunk for key, chunk in reversed(latest.items()) if chunk}
 
     def _count(self, chunk: bytes | None) -> int:
         number, count = CHUNK.unpack_from((chunk or b"").ljust(CHUNK.size))
         if number != count - 1:
-            raise CheckpointError(f"{self.cluster.url} holds something other than checkpoints")
+            raise JobError(f"{self.cluster.url} holds something other than checkpoints")
         return int(count)
 
     def _records(self, consumer: Any, partition: Any, start: int, stop: int) -> list[Any]:
@@ -110,7 +125,7 @@ class KafkaStore(Store):
             if time.monotonic() > deadline:
                 raise Unavailable(f"{self.cluster.url}: timed out reading the checkpoint")
             if records := consumer.poll(100).get(partition):
-                values += [record.value for record in records if record.offset < stop]
+                values += [record for record in records if record.offset < stop]
                 deadline = time.monotonic() + self.timeout
         return values
 
@@ -122,6 +137,8 @@ class KafkaSlot(Slot):
         self.store = store
         self.cluster = store.cluster
         self.partition = partition
+        self.keys: dict[str, list[bytes]] = {}
+        """The chunks that each record has."""
         longest = max(duration(store.job.checkpoint_every), LONGEST_INTERVAL) + 2 * store.timeout
         self.producer: Producer = self.cluster.connect(
             Producer,
@@ -136,21 +153,32 @@ class KafkaSlot(Slot):
             self.close()
             raise
 
-    def read(self) -> bytes | None:
+    def read(self) -> Checkpoint | None:
         # The last owner's commit may not be stable yet, so wait for all that has been written.
         with self.cluster.translating():
             with self.cluster.consumer(isolation_level="read_uncommitted") as consumer:
                 end = consumer.end_offsets([self.partition])[self.partition]
             with self.cluster.consumer() as consumer:
-                return self.store.read(consumer, self.partition, end)
+                chunks = self.store.read(consumer, self.partition, end)
+        self.keys = _by_name(chunks)
+        return _joined(chunks) or None
 
-    def commit(self, checkpoint: bytes) -> None:
-        starts = range(0, len(checkpoint), LARGEST_RECORD)
+    def update(self, changes: Iterable[Change]) -> None:
         topic, number = self.partition
+        send = functools.partial(self.producer.send, topic, partition=number)
         with self.cluster.translating():
-            for i, start in enumerate(starts):
-                chunk = CHUNK.pack(i, len(starts)) + checkpoint[start : start + LARGEST_RECORD]
-                self.producer.send(topic, chunk, b"%d" % i, partition=number)
+            for name, data in changes:
+                starts, before = range(0, len(data or b""), LARGEST_RECORD), self.keys.pop(name, [])
+                keys = [f"{name}/{i}".encode() for i in range(len(starts))]
+                for i, start in enumerate(starts):
+                    chunk = (data or b"")[start : start + LARGEST_RECORD]
+                    send(CHUNK.pack(i, len(starts)) + chunk, keys[i])
+                for key in set(before).difference(keys):
+                    send(None, key)
+                if keys:
+                    self.keys[name] = keys
+            count = 1 + sum(map(len, self.keys.values()))
+            send(CHUNK.pack(count - 1, count), END)
             self._commit_in_time()
             self.producer.begin_transaction()
 
@@ -180,3 +208,20 @@ class KafkaSlot(Slot):
 
     def close(self) -> None:
         self.producer.abandon()
+
+
+def _by_name(chunks: dict[bytes, bytes]) -> dict[str, list[bytes]]:
+    """Each record's keys, in order. Format 1 has one record, whose keys are bare numbers."""
+    keys: dict[str, list[bytes]] = {}
+    for key in chunks:
+        if key != END:
+            keys.setdefault(key.rpartition(b"/")[0].decode(errors="replace"), []).append(key)
+    return keys
+
+
+def _joined(chunks: dict[bytes, bytes]) -> dict[str, bytes]:
+    """The records by name. It empties `chunks`, so that the checkpoint is in memory only once."""
+    return {
+        name: b"".join(memoryview(chunks.pop(key))[CHUNK.size :] for key in keys)
+        for name, keys in _by_name(chunks).items()
+    }

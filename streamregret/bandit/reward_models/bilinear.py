@@ -16,7 +16,7 @@ from streamregret.bandit.offers import Features, Items, Offer
 from streamregret.bandit.reward_models.filters import CATEGORIES, PRIORS, Filters, Frames
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.strategy import Strategy
-from streamregret.compiled import IntVector, Vector, kernel
+from streamregret.compiled import IntVector, Scratch, Vector, kernel
 
 HOPE, MOST_HOPE = 4.0, 4.0
 """Optimism grows by HOPE deviations for each by which a user's categories and flags earn more than
@@ -31,12 +31,12 @@ CONSTANT = 0
 """The key of the feature that never changes. A product's key is the xor of its factors'."""
 
 
-class Bilinear(Strategy):
+class Bilinear(Strategy, tag="bilinear"):
     """Scores an arm a little above its mean, in the filter that has lately predicted best."""
 
     frames: Frames
     filters: Filters
-    errors: Vector
+    errors: Scratch[Vector]
     losses: Vector
     best: int
     noise: float
@@ -45,7 +45,11 @@ class Bilinear(Strategy):
     def __init__(self, sampler: Sampler, max_weights: int) -> None:
         super().__init__(sampler)
         self.frames, self.filters = Frames(max_weights), Filters(max_weights)
-        self.errors, self.losses = np.zeros((2, len(PRIORS)))
+        self.losses = np.zeros(len(PRIORS))
+        self._make_scratch()
+
+    def _make_scratch(self) -> None:
+        self.errors = np.zeros_like(self.losses)
 
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         self._weigh(k, offer.matrix, *_user(context))

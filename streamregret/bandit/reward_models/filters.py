@@ -17,7 +17,7 @@ FAMILIAR = 4.0
 """A category has half its value when seen this often: one that never returns is not explored."""
 
 
-class Frames(KeyTable):
+class Frames(KeyTable, tag="feature frames"):
     """Standardises features by key."""
 
     standardiser: Standardiser
@@ -47,7 +47,7 @@ class Frames(KeyTable):
         self.seen[self.find(key)] += 1
 
 
-class Filters(KeyTable):
+class Filters(KeyTable, tag="diagonal filters"):
     """Diagonal Kalman filters over the same weights. Unobserved, a weight returns to its prior."""
 
     rounds: int

@@ -17,8 +17,10 @@ MEMORY = 100_000
 """The rounds after which exploration stops falling, so that drift is still noticed."""
 
 
-class InverseGaps(Strategy):
+class InverseGaps(Strategy, tag="inverse gaps"):
     """An arm outside the best k has probability k / (K + gamma gap). Those k share the rest."""
+
+    _stored = "model classifies"
 
     def __init__(self, sampler: Sampler, model: Any) -> None:
         super().__init__(sampler)

@@ -5,7 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamregret.compiled import Compiled, Cube, IntMatrix, IntVector, Vector, grown, kernel
+from streamregret.compiled import (
+    Compiled,
+    Cube,
+    IntMatrix,
+    IntVector,
+    Scratch,
+    Vector,
+    grown,
+    kernel,
+)
 from streamregret.compiled.lanes import fours
 
 FREQUENT = 16
@@ -16,7 +25,7 @@ PLACE, LAST_SEEN, STREAK = range(3)
 CACHE_LINE = 64
 
 
-class Covariance(Compiled):
+class Covariance(Compiled, tag="covariance"):
     """A matrix P for each output and filter. The filter is the last axis of every array."""
 
     prior: Vector
@@ -24,15 +33,16 @@ class Covariance(Compiled):
     """By input and output, for the inputs that have no place in `triangle`."""
     triangle: Cube
     """By output, and by `cell` of two places."""
+    places: int
     joined: int
     member: IntVector
     """The input at each place."""
     standing: IntMatrix
     """Each input's `PLACE` or -1, `LAST_SEEN` and `STREAK`, side by side to share a cache line."""
     rounds: int
-    x: Vector
+    x: Scratch[Vector]
     """The last row, by place."""
-    gain: Cube
+    gain: Scratch[Cube]
     """P x, by output and place."""
 
     def __init__(self, prior: Vector, places: int) -> None:
@@ -42,7 +52,11 @@ class Covariance(Compiled):
 
     def _restore(self) -> None:
         self.variance, self.triangle = aligned(self.variance), aligned(self.triangle)
-        self.gain = aligned(self.gain)
+
+    def _make_scratch(self) -> None:
+        outputs, _, filters = self.triangle.shape
+        self.x = np.zeros(self.member.size)
+        self.gain = aligned(np.zeros((outputs, self.member.size, filters)))
 
     def reserve(self, inputs: int, outputs: int) -> None:
         filters, places = self.prior.size, min(self.places, inputs)
@@ -54,8 +68,8 @@ class Covariance(Compiled):
         self.variance = overlaid(variance, self.variance)
         self.triangle = overlaid(triangle, self.triangle)
         self.standing = overlaid(np.tile([-1, 0, 0], (inputs, 1)), self.standing)
-        self.member, self.x = grown(self.member, places), np.zeros(places)
-        self.gain = aligned(np.zeros((outputs, places, filters)))
+        self.member = grown(self.member, places)
+        self._make_scratch()
 
     @kernel
     def place(self, i: int) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamregret.compiled import Compiled, Cube, IntVector, Matrix, Vector, kernel
+from streamregret.compiled import Compiled, Cube, IntVector, Matrix, Scratch, Vector, kernel
 from streamregret.compiled.lanes import fours, maximum
 from streamregret.compiled.prefetch import prefetch
 from streamregret.convex.filters.covariance import Covariance, aligned, cell, overlaid
@@ -27,7 +27,7 @@ class Drift(NamedTuple):
     """Of a further change in the intercept."""
 
 
-class KalmanFilters(Compiled):
+class KalmanFilters(Compiled, tag="kalman filters"):
     """A bank of filters over the same sparse rows, one for each `Drift`. They come in fours.
 
     A row is a vector of distinct input numbers with a vector of their values. Input 0 is the
@@ -62,19 +62,19 @@ class KalmanFilters(Compiled):
     noise: Vector
     """Each filter's estimate of the variance of a regression's noise."""
 
-    margin: Matrix
+    margin: Scratch[Matrix]
     """The last row's prediction, by output and filter."""
-    uncertainty: Matrix
+    uncertainty: Scratch[Matrix]
     """The variance of `margin`."""
-    probability: Matrix
+    probability: Scratch[Matrix]
     """By class and filter, after `classify`."""
-    temper: Vector
-    step: Matrix
-    shrink: Matrix
+    temper: Scratch[Vector]
+    step: Scratch[Matrix]
+    shrink: Scratch[Matrix]
 
     def __init__(self, drifts: Sequence[Drift], joint: int = 80) -> None:
         self.prior, self.drift, self.level_drift = np.array(drifts, float).T
-        self.noise, self.temper = np.zeros((2, len(drifts)))
+        self.noise = np.zeros(len(drifts))
         self.weights = np.zeros((0, 0, 0))
         self.covariance = Covariance(self.prior, joint)
         self.reserve(inputs=1)
@@ -91,8 +91,12 @@ class KalmanFilters(Compiled):
         room = room if self.outputs <= room else self.outputs + room // 2
         self.weights = overlaid(np.zeros((inputs, room, filters)), self.weights)
         self.covariance.reserve(inputs, room)
+        self._make_scratch()
+
+    def _make_scratch(self) -> None:
+        _, room, filters = self.weights.shape
         self.margin, self.uncertainty, self.step, self.shrink = np.zeros((4, room, filters))
-        self.probability = np.zeros((room + 1, filters))
+        self.probability, self.temper = np.zeros((room + 1, filters)), np.zeros(filters)
 
     @kernel
     def prefetch(self, i: int) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamregret.compiled import IntMatrix, IntVector, Matrix, Vector, grown, kernel
+from streamregret.compiled import IntMatrix, IntVector, Matrix, Scratch, Vector, grown, kernel
 from streamregret.compiled.prefetch import prefetch
 from streamregret.convex.filters.kalman import Drift, KalmanFilters
 from streamregret.convex.filters.scale_change import ScaleChangeDetector
@@ -19,7 +19,7 @@ REPEAT = 0.99
 APPEARANCES, LAST_SEEN, NUMERIC = range(3)
 
 
-class LinearModels(RowModel):
+class LinearModels(RowModel, tag="linear models"):
     """Turns the features in `row` into inputs for `filters`, and teaches both.
 
     Slot s gives two inputs. Input 2s + 1 is 1 when the feature is present, which is all that a
@@ -43,15 +43,14 @@ class LinearModels(RowModel):
 
     They share a cache line, and spare a word every look at `features`.
     """
-    inputs: IntVector
-    values: Vector
-    size: int
-    fresh: bool
+    inputs: Scratch[IntVector]
+    values: Scratch[Vector]
+    size: Scratch[int]
+    fresh: Scratch[bool]
     """Whether `filters` still hold their prediction for `inputs` and `values`."""
     last_label: float
 
     def __init__(self, drifts: Sequence[Drift], classifies: bool, repeats: bool) -> None:
-        super().__init__()
         self.classifies, self.repeats, self.filters = classifies, repeats, KalmanFilters(drifts)
         self.features, self.labels, self.scale_changes = (
             Standardiser(),
@@ -59,8 +58,12 @@ class LinearModels(RowModel):
             ScaleChangeDetector(),
         )
         self.tallies = np.zeros((0, 3), np.int64)
-        self.widen(1)
+        self._make_scratch()
         self.reserve(1)
+
+    def _make_scratch(self) -> None:
+        super()._make_scratch()
+        self.widen(1)
 
     def widen(self, width: int) -> None:
         super().widen(width)

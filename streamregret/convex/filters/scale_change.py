@@ -11,7 +11,7 @@ STEEP = 2.0
 """In the label's scales for each of the feature's: more than a well-scaled feature's weight."""
 
 
-class ScaleChangeDetector(PerFeature):
+class ScaleChangeDetector(PerFeature, tag="scale change detector"):
     """Regresses the changes in a model's error on those in a feature, for as long as a lull lasts.
 
     A quiet feature's wiggles say nothing about the error, and its frame and weight will be wanted

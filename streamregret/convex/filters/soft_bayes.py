@@ -16,7 +16,7 @@ MEMORY = 128
 PATIENCE = 16
 
 
-class SoftBayes(Rule):
+class SoftBayes(Rule, tag="soft bayes"):
     """Copies of w *= 1 + rate r, with r the regret in nats, under one more at rate 1.
 
     Knowing the losses' unit is what lets it drop a noisy filter within a few rounds, where a

@@ -24,7 +24,7 @@ class PerFeature(Compiled):
             setattr(self, name, getattr(self, name)[index])
 
 
-class Standardiser(PerFeature):
+class Standardiser(PerFeature, tag="standardiser"):
     """A frame, that is a centre and a scale, for each of any number of features.
 
     The frame follows the mean and deviation of values clipped to it. The earliest values had no

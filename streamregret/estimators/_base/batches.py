@@ -1,7 +1,8 @@
 """A learner, a frame at a time. The results are those of the same rows one by one."""
 
 import abc
-from collections.abc import Hashable, Iterator
+import functools
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +12,22 @@ from streamregret.compiled import Cube, IntVector, Matrix, Vector
 from streamregret.estimators._base import frames, matching
 from streamregret.estimators._base.frames import Table
 from streamregret.estimators._base.learner import Learner, Prediction
-from streamregret.estimators._scoring.driver import REPEATED, UNMATCHED, UNSERVED
+from streamregret.estimators._scoring.driver import UNMATCHED, UNSERVED
 from streamregret.regret import columns
 from streamregret.regret.state import NO_TIME
+from streamregret.state import record
 
 Forecasts = tuple[list[Hashable], Cube]
 """Candidates' names, and their forecasts by round, component and candidate."""
+
+Route = Callable[[Callable[[], int], Callable[[int], None]], list[int]]
+"""Given how to take a row and how to free one, each step's row or one of the driver's marks."""
 
 CONVINCING_ROWS = 16
 """Two batches this long are not in the same order in every column by chance."""
 
 
+@record("predicted batch")
 class PredictedBatch(NamedTuple):
     """The latest batch of predictions, kept whole in case its labels come whole."""
 
@@ -39,10 +45,10 @@ class BatchLearner(Learner[Prediction]):
 
     @abc.abstractmethod
     def _targets(self, labels: NDArray[Any]) -> Vector:
-        """`_check` and `_target` for the labels of such a table."""
+        """`_target` for the labels of such a table, and NaN for those that `_check` refuses."""
 
     def _stretches(self, names: list[Hashable], values: Cube) -> Iterator[tuple[slice, IntVector]]:
-        return self._state.stretches(names, values[:, 0, : len(names)])
+        return self._tracking.stretches(names, values[:, 0, : len(names)])
 
     @property
     def _compiled(self) -> bool:
@@ -51,15 +57,15 @@ class BatchLearner(Learner[Prediction]):
 
     def _columnar(self, table: Table, count: int) -> Forecasts | None:
         if forecasts := self._forecasts(table, count) if self._compiled else None:
-            self._state.check_width(forecasts[1][:, 0])
+            self._tracking.check_width(forecasts[1][:, 0])
         return forecasts
 
     def _predict_many(self, X: Any, id: Any, time: Any) -> Matrix:
         """The predictions, by row and component."""
         table, core = columns.columns(X), self._core
         count = columns.length(X, table)
-        ids, times = frames.id_list(id, count), self._state.times(time, count, required=False)
-        with self._state.lock:
+        ids, times = frames.id_list(id, count), self._tracking.times(time, count, required=False)
+        with self._tracking.lock:
             self._spill()
             rows = self._pending.take_rows(core.served, count)
             try:
@@ -103,12 +109,12 @@ class BatchLearner(Learner[Prediction]):
         table, labels = frames.labelled(X, y)
         ids, times = (
             frames.id_list(id, labels.size),
-            self._state.times(time, labels.size, required=False),
+            self._tracking.times(time, labels.size, required=False),
         )
         pending = self._pending
-        with self._state.lock:
+        with self._tracking.lock:
             forecasts, targets = self._prepare(table, labels)
-            if self._state.timed and np.isnan(times).any() and not self._were_timed():
+            if self._tracking.timed and np.isnan(times).any() and not self._were_timed():
                 raise ValueError(NO_TIME)
             if self._answers_batch(table, labels.size, ids):
                 rows, self._batch = self._batch.rows, None
@@ -125,44 +131,56 @@ class BatchLearner(Learner[Prediction]):
         A classifier's has one column for each of `classes_`.
         """
         table, labels = frames.labelled(X, y)
-        times = self._state.times(time, labels.size)
-        with self._state.lock:
+        times = self._tracking.times(time, labels.size)
+        with self._tracking.lock:
             forecasts, targets = self._prepare(table, labels)
             rows = np.full(labels.size, UNSERVED)
             predictions = self._learn_many(table, forecasts, targets, rows, times)
         return predictions if self._classifies else predictions[:, 0]
 
     def replay(
-        self, X: Any, serving: NDArray[np.bool_], y: NDArray[Any], id: list[Hashable], time: Any
+        self, table: Table, y: NDArray[Any], times: Vector, route: Route | None
     ) -> Matrix | None:
-        """Take a run of predictions and labels at once, or return None having taken none.
+        """Take a run's steps as columns, or return None having taken none.
 
-        A row that is `serving` is predicted under its id, or if it has a label in place of an id,
-        predicted and learnt. Any other row holds no features, and ends the prediction with its id:
-        with its label, or if that is None, unscored. This is how the runtime plays late labels.
+        A step whose label is NaN or None is only predicted. `route` gives each step's row of
+        `Served`, as `hold` and `settle` would.
         """
-        labelled, times = np.not_equal(y, np.array(None)), self._state.times(time, y.size)
-        with self._state.lock:
+        labelled, state = ~columns.missing(y), self._tracking
+        with state.lock:
             self._spill()
-            if not (forecasts := self._columnar(columns.columns(X), y.size)):
+            if state.timed and np.isnan(times[labelled]).any():
                 return None
-            targets = np.full(y.size, np.nan)
-            targets[labelled] = self._targets(y[labelled])
-            rows = np.array(self._pending.route(self._core.served, id, serving.tolist()), np.int64)
-            rows[~serving & ~labelled] = REPEATED
-            for _ in range(np.count_nonzero(rows == UNMATCHED)):
-                self._pending.count(UNMATCHED, None)
-            return self._play_forecasts(forecasts, rows, targets, times)
+            return self._replay(table, y, labelled, times, route)
 
-    def reserve(self, features: int) -> None:
-        """Before the first round, make the room that so many features' candidates will need."""
-        self._state.reserve(features)
+    def _replay(
+        self, table: Table, y: NDArray[Any], labelled: Any, times: Vector, route: Route | None
+    ) -> Matrix | None:
+        if len(table) > self._tracking.limit or not (forecasts := self._columnar(table, y.size)):
+            return None
+        targets, pending = self._targets(y), self._pending
+        if np.isnan(targets[labelled]).any():
+            return None
+        rows = np.full(y.size, UNSERVED)
+        if route:
+            rows[:] = route(
+                functools.partial(pending.take_row, self._core.served), pending.free.append
+            )
+        return self._play_forecasts(forecasts, rows, targets, times)
+
+    def reserve(self, features: int, rounds: int) -> None:
+        """Before the first round, make the room that so many features and rounds will need."""
+        with self._lock:
+            self._tracking.reserve(features)
+            self._core.accumulator.make_room(rounds)
 
     def _prepare(self, table: Table, labels: NDArray[Any]) -> tuple[Forecasts | None, Any]:
         """Check every label before anything is learnt."""
         self._free_spare()
         if forecasts := self._columnar(table, labels.size):
-            return forecasts, self._targets(labels)
+            if np.isnan(targets := self._targets(labels)).any():
+                self._check(labels.tolist()[np.isnan(targets).argmax()])
+            return forecasts, targets
         return None, [self._check(y) for y in labels.tolist()]
 
     def _were_timed(self) -> bool:
@@ -239,5 +257,5 @@ class BatchLearner(Learner[Prediction]):
     def _play(self, inputs: Any, rows: IntVector, labels: Vector, times: Vector) -> Matrix:
         predictions = np.zeros((rows.size, len(self._core.forecasts)))
         steps = inputs, rows, self._pending.spare, labels, times, predictions
-        self._state.run(rows.size, self._feed.play, *steps)
+        self._tracking.run(rows.size, self._feed.play, *steps)
         return predictions

@@ -16,10 +16,11 @@ NAME_THEM = "name the classes, as in classes=('no', 'yes'), with the positive on
 Distribution = Mapping[Any, Any]
 
 
-class Classes(Stateful):
+class Classes(Stateful, tag="classes"):
     """Labels in the order of a forecast's components. Undeclared ones are added as they come."""
 
-    _transient = ("binary", "_splits")
+    _stored = "labels index closed"
+    _transient = "binary _splits"
 
     def __init__(self, declared: Iterable[Hashable] | None) -> None:
         self.labels = [] if declared is None else list(declared)

@@ -23,6 +23,7 @@ Probabilities = dict[Any, float]
 
 
 class Classifier(BatchLearner[Probabilities], base.Classifier):
+    _stored = "_classes _takes_many _asked_for_proba"
     _classifies = True
 
     def _set_up_classes(self, classes: Iterable[Hashable] | None, models: Iterable[Any]) -> None:
@@ -62,17 +63,13 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
     ) -> Any:
         """The likeliest class. It is the probabilities behind it that are scored."""
         probabilities = self._ask(x, id, time, for_proba=False)
-        likeliest, most = None, -math.inf  # Thrice as quick as `max` with a key.
-        for label, probability in probabilities.items():
-            if probability > most:
-                likeliest, most = label, probability
-        return likeliest
+        return max(probabilities, key=probabilities.__getitem__, default=None)
 
     def _ask(self, x: Features, id: Hashable, time: Any, for_proba: bool) -> Probabilities:
         """Asking for the class and then its probability, or the reverse, is one prediction."""
         before, self._asked_for_proba = self._asked_for_proba, for_proba
         if before is (not for_proba) and id is None:
-            with self._state.lock:
+            with self._tracking.lock:
                 self._spill()
                 if self._pending.withdraw(x):
                     self._asked_for_proba = None
@@ -90,13 +87,13 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
 
     def _ask_many(self, X: Any, id: Any, time: Any, for_proba: bool) -> NDArray[np.float64]:
         before, self._asked_for_proba = self._asked_for_proba, for_proba
-        with self._state.lock:
+        with self._tracking.lock:
             if before is (not for_proba) and self._withdraw_batch(X):
                 self._asked_for_proba = None
             return self._predict_many(X, id, time)
 
     def _serve(self, x: Features, row: int, time: float) -> Probabilities:
-        single = self._members is None and self._classes.binary and self._state.try_stage(x)
+        single = self._members is None and self._classes.binary and self._tracking.try_stage(x)
         if not single:
             self._stage_forecasts(
                 x if self._members is None else self._members.forecast(x, classifies=True)
@@ -109,7 +106,7 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
 
     def _try_stage(self, forecasts: Mapping[Hashable, Any]) -> bool:
         """Stage a round in which every known candidate gives a dict over known classes."""
-        state, classes, staged = self._state, self._classes, self._core.forecasts
+        state, classes, staged = self._tracking, self._classes, self._core.forecasts
         if len(forecasts) != len(state.names) or len(staged) != len(classes.labels):
             return False
         try:
@@ -132,8 +129,8 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
             if distribution
             and any(map(math.isfinite, values := [number(distribution.get(c)) for c in labels]))
         }
-        slots = self._state.admit(given)
-        self._state.note(distributions)
+        slots = self._tracking.admit(given)
+        self._tracking.note(distributions)
         self._core.forecasts.fill(math.nan)
         if given:
             self._core.forecasts.T[slots] = list(given.values())
@@ -186,12 +183,13 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
                 values[:, classes.index[part[1]], names.index(part[0])] = columns.vector(column)
         # A candidate joins with the first number in its first component.
         values[:, 0][np.isnan(values[:, 0]) & np.isfinite(values).any(axis=1)] = 0.0
-        self._state.note(name for name, part in zip(table, parts, strict=True) if not part)
+        self._tracking.note(name for name, part in zip(table, parts, strict=True) if not part)
         return names, values
 
     def _targets(self, labels: NDArray[Any]) -> Vector:
-        index, plain = self._classes.index, labels.tolist()
+        plain, index = labels.tolist(), self._classes.index
+        known = (index.get(y, math.nan) if isinstance(y, Hashable) else math.nan for y in plain)
         try:
-            return np.fromiter(map(index.__getitem__, plain), np.float64, len(plain))
-        except (KeyError, TypeError):
-            return np.array([index[self._check(y)] for y in plain], np.float64)
+            return np.fromiter(map(index.get, plain, repeat(math.nan)), np.float64, len(plain))
+        except TypeError:
+            return np.fromiter(known, np.float64, len(plain))

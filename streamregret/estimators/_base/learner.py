@@ -20,8 +20,12 @@ from streamregret.experts.base import Rule
 from streamregret.experts.multi_scale import fresh
 from streamregret.regret import mixtures
 from streamregret.regret.accumulator import RegretAccumulator
+from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.report import Report
+from streamregret.regret.slots import MAX_CANDIDATES
 from streamregret.regret.state import NO_TIME, Tracked, TrackerState
+from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.windows.rolling import Lengths
 
 if TYPE_CHECKING:
     from streamregret.estimators._base.solved import RoundLog
@@ -39,30 +43,34 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
     through make few calls, and take the lock without `with`, which costs twice as much.
     """
 
-    _transient: ClassVar[tuple[str, ...]] = ("_core", "_feed")
+    _stored = "_tracking _river_loss _members _history _pending _latest _batch"
+    _transient = "_core _feed"
     _classifies: ClassVar[bool]
     _history: "RoundLog | None" = None
 
+    windows: Lengths
+    switches: int
+    alert: Alert | None
+    max_pending: int
+    comparisons: Comparisons | None
+
     def _set_up(
-        self,
-        accumulator: RegretAccumulator,
-        loss: Loss | RiverLoss,
-        rule: Rule | None,
-        models: members.Models | None,
-        max_pending: int,
+        self, loss: Loss | RiverLoss, rule: Rule | None, models: members.Models | None
     ) -> None:
         """Without a rule nothing is blended, and `_serve` must stage a forecast to serve."""
         self._river_loss = loss if isinstance(loss, RiverLoss) else None
         compiled = Squared() if isinstance(loss, RiverLoss) else loss
-        self._state = TrackerState(self._make_core(accumulator, compiled, rule))
+        accumulator = RegretAccumulator(self.comparisons)
+        core = self._make_core(accumulator, compiled, rule)
+        self._tracking = TrackerState(core, self.windows, self.switches, self.alert)
         self._members = None if models is None else Members(models)
         if accumulator.extras.solved:
             if self._river_loss:
                 raise ValueError("the solved comparators need a built-in loss, not one of river's")
-            from streamregret.estimators._base.solved import RoundLog
+            from streamregret.estimators._base.solved import RoundLog  # It is slow to load.
 
             self._history = RoundLog(accumulator.ring.length)
-        self._pending = Pending(max_pending)
+        self._pending = Pending(self.max_pending)
         # Most labels answer the very last call, so that is kept out of `_pending` until another.
         self._latest: Features | None = None
         self._batch: Any = None
@@ -78,8 +86,17 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         return Blender(accumulator, loss, self._classifies, fresh(rule))
 
     def _restore(self) -> None:
-        self._core = self._state.core
+        self._core = self._tracking.core
         self._feed: BatchDriver = self._core
+
+    def configure(self, **settings: Any) -> None:
+        """Change the windows, switches, alert or limits around what has been learnt."""
+        with self._lock:
+            vars(self).update(settings)
+            self._tracking.configure(self.windows, self.switches, self.alert, MAX_CANDIDATES)
+            self._pending.limit = self.max_pending
+            if self._history:
+                self._history.resize(self._core.accumulator.ring.length)
 
     @abc.abstractmethod
     def _serve(self, x: Features, row: int, time: float) -> Prediction:
@@ -108,12 +125,15 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
 
     def _free_spare(self) -> None:
         if self._latest is not None:
-            self._pending.remember(self._core.served, self._latest, None)
+            self._remember(self._latest, None)
             self._latest = None
+
+    def _remember(self, x: Features, id: Hashable) -> None:
+        self._pending.remember(self._core.served, x, id)
 
     def _predict(self, x: Features, *, id: Hashable = None, time: Any = None) -> Prediction:
         """Predict, and remember the prediction so that `learn_one` can score it."""
-        state, pending = self._state, self._pending
+        state, pending = self._tracking, self._pending
         seconds = math.nan if time is None else state.time(time, False)
         x = x if type(x) is dict else plain(x)
         state.lock.acquire()
@@ -124,7 +144,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             if id is None and type(x) is dict and not pending.waiting:
                 self._latest = x.copy()
             else:
-                pending.remember(self._core.served, x, id)
+                self._remember(x, id)
             return prediction
         finally:
             state.lock.release()
@@ -139,7 +159,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         time
             When the round happened, if that was not given when predicting.
         """
-        state, pending = self._state, self._pending
+        state, pending = self._tracking, self._pending
         seconds = math.nan if time is None else state.time(time, False)
         x = x if type(x) is dict else plain(x)
         state.lock.acquire()
@@ -168,7 +188,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
 
     def learn_predict_one(self, x: Features, y: Any, *, time: Any = None) -> Prediction:
         """Predict, then learn: the quickest way through a round whose label is at hand."""
-        state, x = self._state, x if type(x) is dict else plain(x)
+        state, x = self._tracking, x if type(x) is dict else plain(x)
         seconds = state.time(time)
         with state.lock:
             y = self._check(y)
@@ -178,6 +198,23 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             prediction = self._serve(x, row, seconds)
             self._learn(x, y, row, seconds)
         return prediction
+
+    def hold(self, x: Features, time: float | None) -> tuple[Prediction, int]:
+        """Predict into a row of `Served`, for a caller that finds each label's row itself."""
+        with self._lock:
+            self._free_spare()
+            prediction = self._serve(
+                x, row := self._pending.spare, self._tracking.time(time, False)
+            )
+            self._pending.spare = self._pending.take_row(self._core.served)
+        return prediction, row
+
+    def settle(self, row: int, x: Features, y: Any, time: float | None) -> None:
+        """Give up a row from `hold`, and unless `y` is None, score it and learn."""
+        with self._lock:
+            self._pending.free.append(row)  # It stays as it is until the next prediction.
+            if y is not None:
+                self._learn(x, self._check(y, x), row, self._tracking.time(time))
 
     def _lacks_time(self, row: int) -> bool:
         return row == UNSERVED or (row >= 0 and math.isnan(self._core.served.times[row]))
@@ -199,13 +236,13 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         if full:
             self._core.accumulator.make_room()
         if self._history is not None and scored:
-            self._history.record(self._core, self._state.names, row, target, self._inputs(x))
+            self._history.record(self._core, self._tracking.names, row, target, self._inputs(x))
         if self._members is not None:
             self._teach(x, y)
 
     @property
     def most_candidates(self) -> int:
-        return self._state.limit
+        return self._tracking.limit
 
     @property
     def room(self) -> int:
@@ -214,7 +251,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
 
     def forget(self, id: Hashable) -> None:
         """Drop all memory of `id`, for which no label, or no further one, will come."""
-        with self._state.lock:
+        with self._tracking.lock:
             self._spill()
             self._pending.forget(id)
 
@@ -223,14 +260,14 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
 
         With `detail=False` it leaves out what is slow to compute, as `RegretTracker.report` does.
         """
-        with self._state.lock:
+        with self._tracking.lock:
             report = self._report(detail)
             history = self._history.snapshot() if detail and self._history else None
         core = self._core
         return history.solve(report, core.loss, core.accumulator.switches) if history else report
 
     def _report(self, detail: bool) -> Report:
-        report = self._state.report(detail)
+        report = self._tracking.report(detail)
         counts = self._pending.counts | {"unscored": self._core.unscored} | report.counts
         if self._members is not None:
             counts["model_errors"] = self._members.errors
@@ -242,8 +279,8 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
 
         Call it whenever the path moves. The report gives the regret as the lifetime's `path`.
         """
-        with self._state.lock:
-            mixtures.queue(self._state, None, mixtures.one(path, "path"))
+        with self._tracking.lock:
+            mixtures.queue(self._tracking, None, mixtures.one(path, "path"))
 
     def _bounds(self) -> dict[str, float]:
         """The rule's, if the loss is known to be convex and it has seen what the report has."""
@@ -260,5 +297,5 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         weights, present = self._core.weights(), self._core.accumulator.lifetime.round.present
         if weights is None:
             return {}
-        slots = zip(self._state.names, weights.tolist(), present.tolist(), strict=False)
+        slots = zip(self._tracking.names, weights.tolist(), present.tolist(), strict=False)
         return {name: weight for name, weight, here in slots if here}

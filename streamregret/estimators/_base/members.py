@@ -12,8 +12,10 @@ from streamregret.state import Stateful
 Models: TypeAlias = Mapping[Any, Any] | Iterable[Any]
 
 
-class Members(Stateful):
+class Members(Stateful, tag="members"):
     """Models that are asked and taught together. One that raises does not stop the others."""
+
+    _stored = "models errors failed"
 
     def __init__(self, models: Models) -> None:
         self.models = dict(models) if isinstance(models, Mapping) else _named(models)
@@ -32,13 +34,7 @@ class Members(Stateful):
         forecasts = {}
         for name, model in self.models.items():
             try:
-                if not classifies:
-                    forecasts[name] = model.predict_one(x)
-                    continue
-                try:
-                    forecasts[name] = model.predict_proba_one(x)
-                except NotImplementedError:
-                    forecasts[name] = vote(model, x)
+                forecasts[name] = probabilities(model, x) if classifies else model.predict_one(x)
             except Exception as error:
                 forecasts[name] = None
                 self._count(name, error)
@@ -62,10 +58,13 @@ class Members(Stateful):
             warnings.warn(message, stacklevel=2)
 
 
-def vote(model: Any, x: Any) -> dict[Hashable, float]:
-    """For a classifier that has no probabilities, all of it on its one guess."""
-    guess = model.predict_one(x)
-    return {} if guess is None else {guess: 1.0}
+def probabilities(model: Any, x: Any) -> Any:
+    """A classifier's own, or if it has none, all of them on its one guess."""
+    try:
+        return model.predict_proba_one(x)
+    except NotImplementedError:
+        guess = model.predict_one(x)
+        return {} if guess is None else {guess: 1.0}
 
 
 def _named(models: Iterable[Any]) -> dict[Hashable, Any]:

@@ -25,7 +25,7 @@ def plain(x: Any) -> Any:
     return dict(x.items()) if hasattr(x, "items") else x
 
 
-class Pending(Stateful):
+class Pending(Stateful, tag="pending"):
     """Hands out rows of `Served`, and finds them again by id or by features.
 
     Predictions wait in order. When a label's features match one, those before it are passed over:
@@ -33,7 +33,8 @@ class Pending(Stateful):
     The methods take the table that they manage, which belongs to the learner's core.
     """
 
-    _transient = ("_ids", "_keys", "_rows_by_key")
+    _stored = "limit spare free waiting passed rows_by_id answered forgetful owed prompt counts"
+    _transient = "_ids _keys _rows_by_key"
 
     def __init__(self, limit: int) -> None:
         if limit < 1:
@@ -67,9 +68,15 @@ class Pending(Stateful):
             self.waiting[self.spare] = x.copy() if type(x) is dict else copy.copy(x)
         else:
             self.enter_id(self.spare, id)
+        self.spare = self.take_row(served)
+
+    def take_row(self, served: Served) -> int:
         if not self.free:
-            self._replenish(served)
-        self.spare = self.free.pop()
+            self.trim(served)
+        if not self.free:
+            rows = served.times.size
+            self._grow(served, min(rows, max(self.most(served) + 1 - rows, 0) or 1 + rows // 8))
+        return self.free.pop()
 
     def enter_id(self, row: int, id: Hashable) -> None:
         if id in self.rows_by_id or id in self.answered:  # Asked again: the later answer stands.
@@ -90,31 +97,10 @@ class Pending(Stateful):
         rows, self.free[keep:] = self.free[keep:], []
         return rows
 
-    def route(self, served: Served, ids: list[Hashable], serving: list[bool]) -> list[int]:
-        """The rows for a run of steps, each of which serves under an id or is the last of one."""
-        rows, free = [], self.free
-        for id, serves in zip(ids, serving, strict=True):
-            if id is None:
-                row = UNSERVED
-            elif serves:
-                if not free:
-                    self._replenish(served)
-                self.enter_id(row := free.pop(), id)
-            elif (row := self.rows_by_id.get(id, UNMATCHED)) >= 0:
-                self.release(row, answered=False)
-            rows.append(row)
-        return rows
-
     def most(self, served: Served) -> int:
         """The limit, or less if its rows would take too much memory."""
         allowed = max(MAX_BYTES, MAX_BYTES * self.limit // MAX_PENDING)
         return min(self.limit, max(1, allowed // served.row_bytes))
-
-    def _replenish(self, served: Served) -> None:
-        self.trim(served)
-        if not self.free:
-            rows = served.times.size
-            self._grow(served, max(1, min(rows, self.most(served) + 1 - rows)))
 
     def _grow(self, served: Served, count: int) -> None:
         rows = served.times.size

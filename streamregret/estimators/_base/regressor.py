@@ -26,8 +26,8 @@ class Regressor(BatchLearner[float], base.Regressor):
 
     def _serve(self, x: Features, row: int, time: float) -> float:
         forecasts = x if self._members is None else self._members.forecast(x)
-        if not self._state.try_stage(forecasts):
-            self._state.stage(forecasts)
+        if not self._tracking.try_stage(forecasts):
+            self._tracking.stage(forecasts)
         return self._core.serve(row, True, time)
 
     def _check(self, y: Any, x: Features | None = None) -> float:
@@ -43,6 +43,4 @@ class Regressor(BatchLearner[float], base.Regressor):
 
     def _targets(self, labels: NDArray[Any]) -> Vector:
         targets = columns.vector(labels)
-        if not (fit := np.abs(targets) <= LARGEST).all():
-            self._check(labels.tolist()[fit.argmin()])
-        return targets
+        return np.where(np.abs(targets) <= LARGEST, targets, np.nan)

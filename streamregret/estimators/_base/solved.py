@@ -23,13 +23,14 @@ from streamregret.estimators._scoring.scorer import Scorer
 from streamregret.regret.report import Report, Stretch, WindowReport
 from streamregret.regret.report.parts import Solved
 from streamregret.regret.windows.rolling import LIFETIME
-from streamregret.state import Stateful
+from streamregret.state import Stateful, record
 
 MAX_CELLS = 20_000_000
 MAX_COST = 1e10
 """A window that would take more memory or multiplications than these gets no linear comparator."""
 
 
+@record("logged round")
 class LoggedRound(NamedTuple):
     names: tuple[Hashable, ...]
     errors: Matrix
@@ -39,17 +40,22 @@ class LoggedRound(NamedTuple):
     features: dict[Hashable, float] | None
 
 
-class RoundLog(Stateful):
+class RoundLog(Stateful, tag="round log"):
     """The longest exact window's rounds, and under squared loss the lifetime's sums of products.
 
     An absent candidate is taken to forecast as the worst present one did, so the best mixture
     does at least as well as the static comparator.
     """
 
+    _stored = "rounds names gram"
+
     def __init__(self, length: int) -> None:
         self.rounds: collections.deque[LoggedRound] = collections.deque(maxlen=length)
         self.names: tuple[Hashable, ...] = ()
         self.gram = np.zeros((1, 1))
+
+    def resize(self, length: int) -> None:
+        self.rounds = collections.deque(self.rounds, length)
 
     def record(
         self, core: Scorer, names: Sequence[Hashable], row: int, label: float, features: Any

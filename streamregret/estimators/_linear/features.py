@@ -20,14 +20,15 @@ INTERCEPT = "(intercept)"
 IMMUTABLE = frozenset({float, int, bool, str, type(None)})
 
 
-class FeatureTable(Stateful):
+class FeatureTable(Stateful, tag="feature table"):
     """The slot of each feature that `model` has learnt from. It fills the model's row.
 
     At `limit` features, the quarter that has been absent the longest is forgotten, or if the model
     cannot forget, a row with a new feature is refused.
     """
 
-    _transient = ("_row", "_names", "_put_slots", "_put_values", "newcomers", "_plain", "_held")
+    _stored = "model limit index free forgotten"
+    _transient = "_row _names _put_slots _put_values newcomers _plain _held"
 
     def __init__(self, model: RowModel, limit: int) -> None:
         if limit < 1:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamregret.compiled import Matrix, Vector, kernel
+from streamregret.compiled import Matrix, Scratch, Vector, kernel
 from streamregret.convex.base import Method
 from streamregret.convex.domains import Ball, dot
 from streamregret.convex.gradient_filter import GradientFilter
@@ -12,7 +12,7 @@ from streamregret.convex.row import UNKNOWN, RowModel
 from streamregret.estimators._scoring.losses import Loss
 
 
-class GradientModel(RowModel):
+class GradientModel(RowModel, tag="gradient model"):
     """Forecasts with the latest weights and with their average, and serves one of the two.
 
     The point holds each output's weight for the intercept, if any, then for each slot in turn.
@@ -26,7 +26,7 @@ class GradientModel(RowModel):
     outputs: int
     own: Vector
     """A forecast, by component."""
-    gradient: Vector
+    gradient: Scratch[Vector]
     proved: bool
     """Whether the method's bound still speaks of what was served."""
     gradient_filter: GradientFilter
@@ -36,11 +36,15 @@ class GradientModel(RowModel):
     def __init__(
         self, method: Method, loss: Loss, classifies: bool, averages: bool, intercept: bool
     ) -> None:
-        super().__init__()
         self.method, self.loss, self.classifies = method, loss, classifies
         self.averages, self.intercept, self.proved = averages, intercept, not averages
         self.gradient_filter = GradientFilter()
+        self._make_scratch()
         self.reserve_classes(1)
+
+    def _make_scratch(self) -> None:
+        super()._make_scratch()
+        self.gradient = np.zeros_like(self.method.point)
 
     def reserve_classes(self, classes: int) -> None:
         if not self.gradient_filter.rounds:

@@ -5,10 +5,11 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamregret.compiled import IntVector, Matrix, Vector
 from streamregret.convex.row import RowModel
-from streamregret.estimators._base.batches import BatchLearner, Forecasts
+from streamregret.estimators._base.batches import BatchLearner, Forecasts, Route
 from streamregret.estimators._base.classifier import Classifier, Probabilities
 from streamregret.estimators._base.frames import Table
 from streamregret.estimators._base.learner import Prediction
@@ -17,6 +18,7 @@ from streamregret.estimators._base.regressor import Regressor
 from streamregret.estimators._linear.encoding import Encoded, as_numbers, encode
 from streamregret.estimators._linear.features import FeatureTable
 from streamregret.estimators._linear.feed import Feed, Inputs
+from streamregret.estimators._scoring.driver import UNSERVED
 from streamregret.regret import columns
 from streamregret.regret.report import Report
 
@@ -27,11 +29,13 @@ class LinearLearner(BatchLearner[Prediction]):
     Its two subclasses name their parents in a round's methods, where `super()` costs too much.
     """
 
+    _stored = "_features"
+
     def _set_up_model(self, model: RowModel, names: Sequence[str], max_features: int) -> None:
         """Call after `_set_up`. `names` are those of the model's forecasts."""
         if taken := self._members and self._members.models.keys() & set(names):
             raise ValueError(f"a challenger cannot be called {taken.pop()!r}: an inner model is")
-        self._state.admit(names)
+        self._tracking.admit(names)
         self._features = FeatureTable(model, max_features)
         self._restore()
 
@@ -64,6 +68,23 @@ class LinearLearner(BatchLearner[Prediction]):
             self._features.stage(x)
         return None
 
+    def _replay(
+        self, table: Table, y: NDArray[Any], labelled: Any, times: Vector, route: Route | None
+    ) -> Matrix | None:
+        """Only whole rounds, since a label needs its features, and only of known classes.
+
+        A class that is new part of the way through would be given a column from the start.
+        """
+        if route or not (labelled.all() and self._compiled) or np.isnan(self._targets(y)).any():
+            return None
+        if not ((encoded := encode(table, y.size)) and self._features.has_room_for(encoded.names)):
+            return None
+        return self._learn_encoded(table, encoded, y.tolist(), np.full(y.size, UNSERVED), times)
+
+    def configure(self, **settings: Any) -> None:
+        super().configure(**settings)
+        self._features.limit = settings.get("max_features", self._features.limit)
+
     def _lend(self, encoded: Encoded, start: int) -> Inputs:
         slots = self._features.lend_row(encoded.names, len(encoded.codes))
         return slots, encoded.codes, encoded.values, start
@@ -77,7 +98,12 @@ class LinearLearner(BatchLearner[Prediction]):
     def _learn_many(
         self, table: Table, forecasts: Forecasts | None, labels: Any, rows: IntVector, times: Vector
     ) -> Matrix:
-        encoded, parts = self._encode(table, rows.size), []
+        return self._learn_encoded(table, self._encode(table, rows.size), labels, rows, times)
+
+    def _learn_encoded(
+        self, table: Table, encoded: Encoded | None, labels: Any, rows: IntVector, times: Vector
+    ) -> Matrix:
+        parts = []
         # A round that brings a new feature or class changes arrays' shapes, which takes Python.
         firsts = {0, *self._novel(labels)} if rows.size else set()
         edges = sorted({0, rows.size, *firsts, *(first + 1 for first in firsts)})
@@ -104,7 +130,7 @@ class LinearRegressor(LinearLearner[float], Regressor):
     def _serve(self, x: Features, row: int, time: float) -> float:
         self._features.stage(x)
         if self._members is not None:
-            self._state.stage(self._members.forecast(x))
+            self._tracking.stage(self._members.forecast(x))
             self._core.forecasts[0] = self._core.staged
         return self._feed.serve(row, False, time)
 

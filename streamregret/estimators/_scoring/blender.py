@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamregret.compiled import Matrix, PerSlot, Vector, kernel
+from streamregret.compiled import Matrix, PerSlot, Scratch, Vector, kernel
 from streamregret.compiled.lanes import fours, largest, maximum, minimum, smallest, total, where
 from streamregret.estimators._scoring.losses import Loss
 from streamregret.estimators._scoring.outliers import OutlierFilter
@@ -24,7 +24,7 @@ FAINT = 1e-9
 """A classifier's losses that differ by less are equal."""
 
 
-class Blender(Scorer):
+class Blender(Scorer, tag="blender"):
     """Serves the candidates' forecasts, weighted by a rule."""
 
     rule: Rule
@@ -33,9 +33,8 @@ class Blender(Scorer):
     """Over the round's number, the share of the served weights that is spread evenly."""
     benched: PerSlot[Vector]
     """1 for a candidate that is scored but never blended."""
-    # Of the round in hand:
-    blended: PerSlot[Vector]
-    linearised: PerSlot[Matrix]
+    blended: Scratch[PerSlot[Vector]]
+    linearised: Scratch[PerSlot[Matrix]]
 
     def __init__(
         self, accumulator: RegretAccumulator, loss: Loss, classifies: bool, rule: Rule
@@ -43,8 +42,12 @@ class Blender(Scorer):
         super().__init__(accumulator, loss, classifies, rule.views)
         self.rule, self.outliers = rule, OutlierFilter()
         self.caution = rule.caution if classifies else 0.0
-        self.benched, self.blended = np.zeros((2, 1))
-        self.linearised = np.zeros((rule.views, 1))
+        self.benched = np.zeros(1)
+
+    def _make_scratch(self) -> None:
+        super()._make_scratch()
+        self.blended = np.zeros_like(self.benched)
+        self.linearised = np.zeros(self.served.weights.shape[1:])
 
     def weights(self) -> Vector | None:
         if not self._line_up(self.accumulator.lifetime.round.present):

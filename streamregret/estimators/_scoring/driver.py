@@ -41,7 +41,7 @@ class BatchDriver(Compiled):
         times: Vector,
         predictions: Matrix,
     ) -> int:
-        """Take steps in order, and return where the accumulator's need for room stopped them.
+        """Take steps in order, as a loop for `TrackerState.run`.
 
         A step whose label is NaN is served into its row. One with a label learns from its row,
         and if it has none, is first served into `spare`.
@@ -56,5 +56,5 @@ class BatchDriver(Compiled):
             for c in range(predictions.shape[1]):
                 predictions[t, c] = self.served.predictions[row, 0, c]
             if labelled and self.learn(row, labels[t], times[t], rows[t] != UNMATCHED):
-                return t + 1
+                return -(t + 1)
         return rows.size

@@ -26,7 +26,7 @@ class Loss(Compiled):
         return 1.0
 
 
-class Squared(Loss):
+class Squared(Loss, tag="squared loss"):
     @kernel
     def value(self, forecast: float, target: float) -> float:
         return (forecast - target) * (forecast - target)
@@ -36,7 +36,7 @@ class Squared(Loss):
         return 2 * (forecast - target)
 
 
-class Brier(Squared):
+class Brier(Squared, tag="brier loss"):
     """Summed over the classes, except that two classes count their one error once."""
 
     @kernel
@@ -44,7 +44,7 @@ class Brier(Squared):
         return 0.5 if components == 2 else 1.0
 
 
-class Pinball(Loss):
+class Pinball(Loss, tag="pinball loss"):
     """Costs `under` for each unit by which the forecast is too low, and `over` if too high."""
 
     under: float
@@ -62,7 +62,7 @@ class Pinball(Loss):
         return self.over * (forecast > target) - self.under * (forecast < target)
 
 
-class Log(Loss):
+class Log(Loss, tag="log loss"):
     @kernel
     def value(self, forecast: float, target: float) -> float:
         return -math.log(max(forecast, SMALLEST_PROBABILITY)) if target else 0.0
@@ -72,8 +72,10 @@ class Log(Loss):
         return -target / max(forecast, SMALLEST_PROBABILITY)
 
 
-class RiverLoss(Stateful):
+class RiverLoss(Stateful, tag="river loss"):
     """A river regression loss. No kernel can call it, so rounds are measured in Python."""
+
+    _stored = "loss"
 
     def __init__(self, loss: Any) -> None:
         self.loss = loss
@@ -91,9 +93,10 @@ class RiverLoss(Stateful):
         """Take note of the round's label, or of its class's position."""
 
 
-class RiverBinaryLoss(RiverLoss):
+class RiverBinaryLoss(RiverLoss, tag="river binary loss"):
     """A river binary loss, which takes the log odds of the second class."""
 
+    _transient = "positive"
     positive = True
 
     def expect(self, label: float) -> None:

@@ -9,7 +9,7 @@ from streamregret.experts.scale import BLOCK, Scale
 ABSURD = 1e4
 
 
-class OutlierFilter(Compiled):
+class OutlierFilter(Compiled, tag="outlier filter"):
     """A rule learns of a forecast only from its loss, which is a round too late.
 
     A forecast is absurd if its distance from the last label is `ABSURD` times the sum of the

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamregret.compiled import Cube, IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.compiled import Cube, IntVector, Matrix, PerSlot, Scratch, Vector, kernel
 from streamregret.compiled.lanes import fours, minimum, where
 from streamregret.estimators._scoring.driver import BatchDriver
 from streamregret.estimators._scoring.losses import Loss
@@ -18,7 +18,7 @@ TOLERANCE = 0.05
 """How far from 1 a candidate's probabilities may sum. Further off, it is absent."""
 
 
-class Scorer(Core, BatchDriver):
+class Scorer(Core, BatchDriver, tag="scorer"):
     """Serves a forecast unchanged, and scores it beside the candidates'.
 
     Forecasts are staged as single numbers in `staged` (for a classifier, the probability of the
@@ -28,13 +28,12 @@ class Scorer(Core, BatchDriver):
 
     classifies: bool
     loss: Loss
-    forecasts: PerSlot[Matrix]
+    forecasts: Scratch[PerSlot[Matrix]]
     last_label: float
     unscored: int
-    # Of the round in hand:
-    served_loss: float
-    losses: PerSlot[Vector]
-    slopes: Matrix
+    served_loss: Scratch[float]
+    losses: Scratch[PerSlot[Vector]]
+    slopes: Scratch[Matrix]
     """The loss's gradient at each view's prediction."""
 
     def __init__(
@@ -42,12 +41,12 @@ class Scorer(Core, BatchDriver):
     ) -> None:
         super().__init__(accumulator)
         self.classifies, self.loss, self.served = classifies, loss, Served(views)
-        self.forecasts, self.losses = np.full((1, 1), math.nan), np.zeros(1)
-        self.slopes = np.zeros((views, 1))
 
-    def reindex(self, index: IntVector) -> None:
-        super().reindex(index)
-        self.staged[:] = self.forecasts[:] = math.nan  # New slots may be copies of the last.
+    def _make_scratch(self) -> None:
+        super()._make_scratch()
+        self.forecasts = np.full(self.served.forecasts.shape[1:], math.nan)
+        self.losses = np.zeros_like(self.staged)
+        self.slopes = np.zeros(self.served.predictions.shape[1:])
 
     def add_component(self) -> None:
         self.served.add_component()

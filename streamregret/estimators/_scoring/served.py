@@ -5,7 +5,7 @@ import numpy as np
 from streamregret.compiled import Compiled, Cube, Matrix, PerSlot, Vector, grown
 
 
-class Served(Compiled):
+class Served(Compiled, tag="served"):
     """One row for each prediction. An absent candidate's forecast and weights are 0."""
 
     present: PerSlot[Matrix]

@@ -11,7 +11,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamregret.compiled import Compiled, IntMatrix, IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.compiled import (
+    Compiled,
+    IntMatrix,
+    IntVector,
+    Matrix,
+    PerSlot,
+    Vector,
+    capacity,
+    kernel,
+)
 from streamregret.regret.comparators.standard import Comparators, scratch
 from streamregret.regret.report import WindowReport
 
@@ -26,7 +35,7 @@ ALLOWANCE = 1.1
 DRAWS = np.random.default_rng(0).random((WINDOWS, STEPS))
 
 
-class Parts(Compiled):
+class Parts(Compiled, tag="lifetime parts"):
     """The lifetime's regrets, summed over 32 to 64 equal parts. Parts double as it grows."""
 
     length: int
@@ -36,10 +45,14 @@ class Parts(Compiled):
 
     def __init__(self) -> None:
         self.length = 1
-        self.rounds, self.totals = np.zeros(2 * PARTS, np.int64), np.zeros((2 * PARTS, 1))
+        self._start_arrays()
+
+    def make_room(self, rounds: int) -> None:
+        if (rows := capacity(self.row + rounds, 2 * PARTS)) > self.rounds.size:
+            self.lengthen(rows)
 
     @kernel
-    def add(self, regrets: Vector) -> None:
+    def add(self, regrets: Vector) -> bool:
         totals = self.totals[self.row]
         for i in range(regrets.size):
             totals[i] += regrets[i]
@@ -48,6 +61,7 @@ class Parts(Compiled):
             self.row += 1
             if self.row == 2 * PARTS:
                 self._merge_pairs()
+        return self.row == self.rounds.size
 
     @kernel
     def _merge_pairs(self) -> None:

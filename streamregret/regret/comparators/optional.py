@@ -3,8 +3,7 @@
 import dataclasses
 import math
 import numbers
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -13,11 +12,12 @@ from streamregret.regret.comparators import path_budget
 from streamregret.regret.comparators.path_budget import CostGrid
 from streamregret.regret.comparators.swaps import Swaps
 from streamregret.regret.report import parts
-from streamregret.state import Stateful
+from streamregret.state import record
 
 
+@record("comparisons")
 @dataclasses.dataclass(frozen=True)
-class Comparisons(Stateful):
+class Comparisons:
     """Further regrets for a tracker or a learner to report.
 
     Parameters
@@ -53,11 +53,8 @@ class Comparisons(Stateful):
         if budget is not None and not (isinstance(budget, numbers.Real) and 1 <= budget <= 1e15):
             raise ValueError(f"path_budget must be a number from 1 to 1e15, not {budget!r}")
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
 
-
-class Mixtures(Compiled):
+class Mixtures(Compiled, tag="mixtures"):
     """The weights over the slots for each of the coming rounds. The last row holds from then on."""
 
     rows: PerSlot[Matrix]
@@ -73,7 +70,7 @@ class Mixtures(Compiled):
         return self.taken - 1
 
 
-class GivenPath(Compiled):
+class GivenPath(Compiled, tag="given path"):
     """The regret against a path that the user supplies, from the round in which it began."""
 
     mixtures: Mixtures
@@ -95,7 +92,7 @@ class GivenPath(Compiled):
         self.rounds += 1
 
 
-class ServedSwaps(Compiled):
+class ServedSwaps(Compiled, tag="served swaps"):
     """Swaps of the served weights. An absent target is charged as the comparators charge it."""
 
     mixtures: Mixtures
@@ -106,12 +103,14 @@ class ServedSwaps(Compiled):
         self.mixtures, self.swaps, self.everyone = Mixtures(), Swaps(), np.ones(1)
 
 
-class OptionalComparators(Compiled):
+class OptionalComparators(Compiled, tag="optional comparators"):
     """The accumulator's optional comparators. Each tuple holds one, or none."""
 
     grids: tuple[CostGrid, ...]
     paths: tuple[GivenPath, ...]
     swaps: tuple[ServedSwaps, ...]
+    path_budget: float
+    solved: bool
 
     def __init__(self, comparisons: Comparisons | None) -> None:
         if not isinstance(comparisons := comparisons or Comparisons(), Comparisons):
@@ -159,13 +158,11 @@ class OptionalComparators(Compiled):
             window = dataclasses.replace(window, internal=internal, swap=swap)
         return window
 
-    def with_held(
-        self, window: parts.WindowReport, regrets: Callable[[int], Matrix]
-    ) -> parts.WindowReport:
-        """Add what can be solved exactly, given a way to read the window's rounds."""
+    def with_held(self, window: parts.WindowReport, regrets: Matrix) -> parts.WindowReport:
+        """Add what can be solved exactly, given the window's regrets by round."""
         if not self.grids or not window.candidates:
             return window
-        budgeted = path_budget.solve(regrets(window.rounds), self.path_budget)
+        budgeted = path_budget.solve(regrets, self.path_budget)
         return dataclasses.replace(window, budgeted=budgeted)
 
 

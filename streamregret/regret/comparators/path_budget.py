@@ -23,7 +23,7 @@ class Sequence(NamedTuple):
     regret: float
 
 
-class CostGrid(Compiled):
+class CostGrid(Compiled, tag="cost grid"):
     """The best sequence ending in each slot, at each of a grid of costs. Memory is constant."""
 
     costs: Vector

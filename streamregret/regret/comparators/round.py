@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from streamregret.compiled import Compiled, IntVector, PerSlot, Vector, kernel
+from streamregret.compiled import Compiled, IntVector, PerSlot, Scratch, Vector, kernel
 from streamregret.compiled.lanes import fours, largest, maximum, minimum, positions, smallest, where
 
 NOBODY = -1
 """In place of a slot: there is no candidate, or it has been evicted."""
 
 
-class Round(Compiled):
+class Round(Compiled, tag="latest round"):
     """The latest round's regrets, and how it differs from the round before.
 
     An absent candidate is charged the worst present candidate's loss. Charged the served loss,
@@ -20,19 +20,22 @@ class Round(Compiled):
 
     number: int
     time: float
-    served: float
+    served: Scratch[float]
     present: PerSlot[Vector]
     charged: PerSlot[Vector]
-    regrets: PerSlot[Vector]
-    greatest_regret: float
-    variation: float
+    regrets: Scratch[PerSlot[Vector]]
+    greatest_regret: Scratch[float]
+    variation: Scratch[float]
     minimiser: int
-    switched: bool
+    switched: Scratch[bool]
 
     def __init__(self) -> None:
         self.time = math.nan
         self.minimiser = NOBODY
-        self.present, self.charged, self.regrets = np.zeros((3, 1))
+        self.present, self.charged = np.zeros((2, 1))
+
+    def _make_scratch(self) -> None:
+        self.regrets = np.zeros_like(self.present)
 
     def reindex(self, index: IntVector) -> None:
         super().reindex(index)

@@ -3,15 +3,13 @@
 import functools
 import threading
 
-import numpy as np
-
 from streamregret.compiled import Compiled, Vector, kernel
 from streamregret.regret.comparators.round import NOBODY, Round
 from streamregret.regret.comparators.summaries import Summaries
 from streamregret.regret.comparators.switching import SwitchingComparator
 
 
-class Comparators(Compiled):
+class Comparators(Compiled, tag="comparators"):
     """Fed as rounds arrive for the lifetime, and from a window's memory when it is read.
 
     Reading afresh means that nothing is ever subtracted, so a huge loss leaves no residue once it
@@ -28,8 +26,8 @@ class Comparators(Compiled):
         self.switching = SwitchingComparator(switches)
         self.restart(0, True)
 
-    def make_room(self) -> None:
-        self.switching.make_room()
+    def make_room(self, rounds: int = 1) -> None:
+        self.switching.make_room(rounds)
 
     @kernel
     def restart(self, rounds_before: int, traced: bool) -> None:
@@ -63,6 +61,4 @@ def scratch(switches: int, width: int) -> Comparators:
 
 @functools.lru_cache(maxsize=16)
 def _scratch(switches: int, width: int, thread: int) -> Comparators:
-    comparators = Comparators(switches)
-    comparators.reindex(np.zeros(width, np.int64))
-    return comparators
+    return Comparators(switches).widened(width)

@@ -7,7 +7,7 @@ from streamregret.compiled.lanes import fours, largest, maximum, where
 from streamregret.regret.comparators.round import NOBODY, Round, leader, moved
 
 
-class Summaries(Compiled):
+class Summaries(Compiled, tag="summaries"):
     """A table with one row for each stretch of rounds. Rows of adjacent stretches merge.
 
     The worst interval is a maximum subarray. It lies within one of two merged stretches, or it is

@@ -5,7 +5,7 @@ import numpy as np
 from streamregret.compiled import Compiled, IntVector, Matrix, Vector, kernel
 
 
-class Swaps(Compiled):
+class Swaps(Compiled, tag="swaps"):
     """`sums[i, j]` is the sum over rounds of w(i) (l(i) - l(j))."""
 
     sums: Matrix

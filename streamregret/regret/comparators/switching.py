@@ -4,14 +4,24 @@ import math
 
 import numpy as np
 
-from streamregret.compiled import Compiled, IntMatrix, IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.compiled import (
+    Compiled,
+    IntMatrix,
+    IntVector,
+    Matrix,
+    PerSlot,
+    Scratch,
+    Vector,
+    capacity,
+    kernel,
+)
 from streamregret.compiled.lanes import fours, largest, maximum, where
 from streamregret.regret.comparators.round import leader, moved
 
 NO_SWITCH = -1
 
 
-class SwitchingComparator(Compiled):
+class SwitchingComparator(Compiled, tag="switching comparator"):
     """The recursion D[k, i] = max(D[k, i], max_j D[k - 1, j]) + r(i), with its paths.
 
     D[k, i] is the greatest regret against a sequence that ends on slot i after at most k
@@ -33,7 +43,7 @@ class SwitchingComparator(Compiled):
     regret_before: Vector
     start: IntVector
     start_time: Vector
-    swept_to: IntVector
+    swept_to: Scratch[IntVector]
 
     LOG = ("earlier", "left_slot", "left_time", "regret_before", "start", "start_time", "swept_to")
 
@@ -42,7 +52,20 @@ class SwitchingComparator(Compiled):
         self.latest = np.full((switches + 1, 1), NO_SWITCH)
         self.leaders = np.zeros(switches + 1, np.int64)
         for name in self.LOG:
-            setattr(self, name, np.zeros(64 * (switches + 1)))
+            setattr(self, name, np.zeros(8 * (switches + 1)))
+
+    def _make_scratch(self) -> None:
+        self.swept_to = np.zeros_like(self.earlier)
+
+    def allow(self, switches: int) -> None:
+        """Change the limit. A higher one starts from the best sequences under the old."""
+        rows = np.minimum(np.arange(switches + 1), self.leaders.size - 1)
+        self.best, self.latest, self.leaders = (
+            self.best[rows],
+            self.latest[rows],
+            self.leaders[rows],
+        )
+        self.make_room()
 
     def reindex(self, index: IntVector) -> None:
         super().reindex(index)
@@ -59,7 +82,9 @@ class SwitchingComparator(Compiled):
             entry = int(self.earlier[entry])
         return entries[::-1]
 
-    def make_room(self) -> None:
+    def make_room(self, steps: int = 1) -> None:
+        if (rows := capacity(self.steps + steps, 64) * self.leaders.size) > self.earlier.size:
+            self.lengthen(rows, self.LOG)
         while self.full():
             self.lengthen(2 * self.earlier.size, self.LOG)
 
@@ -68,7 +93,7 @@ class SwitchingComparator(Compiled):
         """Whether the log must grow before the next step. Sweeps it if that is enough."""
         if self.logged + self.leaders.size <= self.earlier.size:
             return False
-        self._sweep()
+        self.sweep()
         return 8 * self.logged + self.best.size > self.earlier.size
 
     @kernel
@@ -107,7 +132,8 @@ class SwitchingComparator(Compiled):
         return self.logged - 1
 
     @kernel
-    def _sweep(self) -> None:
+    def sweep(self) -> None:
+        """Keep the entries that some cell can reach, and zero the rest."""
         to = self.swept_to
         for entry in range(self.logged):
             to[entry] = NO_SWITCH
@@ -126,6 +152,9 @@ class SwitchingComparator(Compiled):
                 self.regret_before[kept] = self.regret_before[entry]
                 self.start[kept], self.start_time[kept] = self.start[entry], self.start_time[entry]
                 kept += 1
+        for entry in range(kept, self.logged):
+            self.earlier[entry] = self.left_slot[entry] = self.start[entry] = 0
+            self.left_time[entry] = self.regret_before[entry] = self.start_time[entry] = 0.0
         self.logged = kept
 
         for k in range(self.latest.shape[0]):

@@ -6,10 +6,12 @@ from typing import Any
 
 from streamregret.regret.report import text
 from streamregret.regret.report.parts import KINDS, Findings, Standing, Stretch, WindowReport
+from streamregret.state import record
 
 __all__ = ["KINDS", "Report", "Standing", "Stretch", "WindowReport"]
 
 
+@record("report")
 class Report(Findings):
     """A snapshot of a tracker or a learner. Print it, or take `to_dict()`."""
 

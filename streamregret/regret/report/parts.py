@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamregret.regret.report.verdict import Verdict
+from streamregret.state import record
 
 KINDS = ("static", "interval", "switching", "dynamic")
 
 
+@record("report stretch")
 @dataclass(frozen=True)
 class Stretch:
     """The regret against one candidate over consecutive rounds."""
@@ -28,6 +30,7 @@ class Stretch:
     end_time: float | None = None
 
 
+@record("report static")
 @dataclass(frozen=True)
 class Static:
     """Against the best single candidate."""
@@ -36,6 +39,7 @@ class Static:
     candidate: Hashable = None
 
 
+@record("report interval")
 @dataclass(frozen=True)
 class Interval(Stretch):
     """Against the best candidate on the stretch where that regret is greatest."""
@@ -46,6 +50,7 @@ class Interval(Stretch):
     """What this regret stays under, 19 times in 20, when no candidate is really better."""
 
 
+@record("report switching")
 @dataclass(frozen=True)
 class Switching:
     """Against the best sequence of candidates with a limited number of switches."""
@@ -57,6 +62,7 @@ class Switching:
     noise: float | None = None
 
 
+@record("report dynamic")
 @dataclass(frozen=True)
 class Dynamic:
     """Against the best candidate of each round."""
@@ -69,6 +75,7 @@ class Dynamic:
     noise: float | None = None
 
 
+@record("report budgeted")
 @dataclass(frozen=True)
 class Budgeted:
     """Against the best path of mixtures whose length A_T is at most the budget."""
@@ -79,6 +86,7 @@ class Budgeted:
     """How far above `regret` the exact figure could be."""
 
 
+@record("report path")
 @dataclass(frozen=True)
 class Path:
     """Against the path of mixtures that was given, over the rounds since it began."""
@@ -89,6 +97,7 @@ class Path:
     rounds: int
 
 
+@record("report internal")
 @dataclass(frozen=True)
 class Internal:
     """Against having always moved one candidate's weight to another."""
@@ -98,6 +107,7 @@ class Internal:
     target: Hashable
 
 
+@record("report swap")
 @dataclass(frozen=True)
 class Swap:
     """Against having always moved each candidate's weight to the best place for it."""
@@ -106,6 +116,7 @@ class Swap:
     moves: dict[Hashable, Hashable]
 
 
+@record("report solved")
 @dataclass(frozen=True)
 class Solved:
     """Against the best of a continuum of models."""
@@ -117,6 +128,7 @@ class Solved:
     segments: list[Stretch] = field(default_factory=list)
 
 
+@record("report candidate")
 @dataclass(frozen=True)
 class Candidate:
     """The regret against one candidate over just the rounds in which it was present."""
@@ -125,6 +137,7 @@ class Candidate:
     rounds: int
 
 
+@record("report estimate")
 @dataclass(frozen=True)
 class Estimate:
     """Mean rewards for each shown item, over the rounds in which the challenger was present."""
@@ -146,13 +159,14 @@ class Estimate:
     """Why there are no estimates, if there are none."""
 
 
+@record("report window")
 @dataclass(frozen=True)
 class WindowReport:
     rounds: int = 0
     loss: float = 0.0
     """The sum of the served losses."""
     exact: bool = True
-    """False if the window moves by buckets, or if an evicted candidate could have mattered."""
+    """False if it moves by buckets, or an eviction or a raised `switches` could have mattered."""
     static: Static = Static()
     interval: Interval = Interval()
     switching: Switching = Switching()
@@ -173,6 +187,7 @@ class WindowReport:
     """Against the best fixed point in a convex method's domain, along each round's tangent."""
 
 
+@record("report curves")
 @dataclass(frozen=True)
 class Curves:
     """Values by name, as they stood after each of some rounds."""
@@ -182,6 +197,7 @@ class Curves:
     values: dict[Hashable, NDArray[np.float64]]
 
 
+@record("report timeline")
 @dataclass(frozen=True)
 class Timeline:
     """A window's past, thinned for drawing."""
@@ -194,6 +210,7 @@ class Timeline:
     """Each one's mean share of what was served since the round before. Empty if none is known."""
 
 
+@record("report standing")
 class Standing(NamedTuple):
     """Enough of a report to rank streams by, at a small part of its cost."""
 

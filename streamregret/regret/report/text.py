@@ -56,6 +56,9 @@ def _window(window_name: str, window: WindowReport, bounds: dict[str, float]) ->
         title = f"All {title}"
     else:
         title = f"Last {title}" if window_name.isdecimal() else f"Last {window_name}, {title}"
+    if not window.rounds:
+        yield f"The window of {window_name} is new, and has no rounds yet."
+        return
     yield f"{title}: loss {amount(window.loss)}{'' if window.exact else ' (not exact)'}"
 
     segments = window.switching.segments

@@ -6,8 +6,10 @@ from typing import Literal
 
 from streamregret.regret import times
 from streamregret.regret.report import wording
+from streamregret.state import record
 
 
+@record("verdict")
 @dataclass(frozen=True)
 class Verdict:
     """Whether a challenger is beating what is served. `str` gives it as a sentence."""

@@ -3,14 +3,14 @@
 import math
 import numbers
 from dataclasses import dataclass
-from typing import Any
 
 from streamregret.regret import times
-from streamregret.state import Stateful
+from streamregret.state import record
 
 
+@record("alert")
 @dataclass(frozen=True)
-class Alert(Stateful):
+class Alert:
     """When to say that what is served is losing. Pass it as `alert=` to a tracker or a learner.
 
     Parameters
@@ -69,6 +69,3 @@ class Alert(Stateful):
     @property
     def hold_seconds(self) -> float:
         return times.span(self.hold) if isinstance(self.hold, str) else float(self.hold)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)

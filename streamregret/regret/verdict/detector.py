@@ -24,8 +24,17 @@ class Detector(Compiled):
     margin: float
     evidence: Evidence
 
-    def __init__(self, alert: Alert) -> None:
+    def configure(self, alert: Alert) -> None:
+        """Evidence of a lead over one margin holds for any smaller one, and not for a larger."""
+        evidence = self.evidence
+        for slot in range(
+            evidence.fired_by.size if alert.margin > self.margin and evidence.rounds else 0
+        ):
+            bet = evidence.fired_by[slot]
+            if bet < 0 or self._least_regret(slot) <= alert.margin * evidence.size[bet, slot]:
+                evidence.clear(slot)
         self.margin = alert.margin
+        evidence.configure(alert)
 
     @kernel
     def push(self, served: float, losses: Vector, time: float) -> None:
@@ -44,8 +53,9 @@ class Detector(Compiled):
         )
         if not evidence.firing():
             return verdict
-        winners = np.flatnonzero(evidence.fired_by >= 0)
-        slot = int(winners[evidence.regret[evidence.fired_by[winners], winners].argmax()])
+        # Plain Python: NumPy would release the GIL, for every losing stream in every scrape.
+        winners = {slot: by for slot, by in enumerate(evidence.fired_by.tolist()) if by >= 0}
+        slot = max(winners, key=lambda slot: evidence.regret[winners[slot], slot])
         return self._losing(replace(verdict, candidate=name(slot)), slot)
 
     def _losing(self, verdict: Verdict, slot: int) -> Verdict:
@@ -54,9 +64,6 @@ class Detector(Compiled):
         regret, size, time = (
             float(a[at]) for a in (evidence.regret, evidence.size, evidence.since_time)
         )
-        floor = self._floor(slot) + max(regret, 0) / int(evidence.outcomes[at])
-        odds = evidence.log_threshold()
-        bound = least_mean(regret, evidence.squares[at], floor, odds) if floor else 0
         return replace(
             verdict,
             state="losing",
@@ -64,10 +71,18 @@ class Detector(Compiled):
             since_time=None if math.isnan(time) else time,
             regret=regret,
             # The alarm has itself ruled out a regret within the margin.
-            lower_bound=min(max(self.margin * size, float(bound)), regret),
+            lower_bound=min(max(self.margin * size, self._least_regret(slot)), regret),
             lift=regret / size if size else None,
             evidence=1.0,
         )
+
+    def _least_regret(self, slot: int) -> float:
+        """A lower bound on the expected regret since a firing alarm's start."""
+        evidence = self.evidence
+        at = evidence.fired_by[slot], slot
+        regret, odds = float(evidence.regret[at]), evidence.log_threshold()
+        floor = self._floor(slot) + max(regret, 0) / int(evidence.outcomes[at])
+        return float(least_mean(regret, evidence.squares[at], floor, odds)) if floor else 0.0
 
     def _survey(self, lifts: Vector) -> tuple[int, int]:
         """List the lift that would have shown for each challenger seen, from the start of `lifts`.

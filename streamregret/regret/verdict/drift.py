@@ -5,22 +5,27 @@ import math
 import numpy as np
 from river import base
 
-from streamregret.compiled import Compiled, Vector, kernel
+from streamregret.compiled import Compiled, Scratch, Vector, kernel
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.verdict.loss_detector import LossDetector
 from streamregret.state import Stateful
 
 
-class PairedLosses(Compiled):
+class PairedLosses(Compiled, tag="paired losses"):
     """A loss against one challenger's, which is by default the mean of the earlier losses."""
 
     detector: LossDetector
-    losses: Vector
+    losses: Scratch[Vector]
     count: int
     mean: float
 
     def __init__(self, alert: Alert) -> None:
-        self.detector, self.losses = LossDetector(alert), np.zeros(1)
+        self.detector = LossDetector()
+        self.detector.configure(alert)
+        self._make_scratch()
+
+    def _make_scratch(self) -> None:
+        self.losses = np.zeros(1)
 
     @kernel
     def push(self, loss: float, challenger: float, paired: bool) -> bool:
@@ -32,7 +37,7 @@ class PairedLosses(Compiled):
         return self.detector.evidence.firing()
 
 
-class RegretAlarm(Stateful, base.DriftDetector):
+class RegretAlarm(Stateful, base.DriftDetector, tag="regret alarm"):
     """Detects that a loss has risen above a challenger's, or else above its own past mean.
 
     It starts afresh after each detection, as river's detectors do. A fall is not a drift, and a
@@ -53,6 +58,8 @@ class RegretAlarm(Stateful, base.DriftDetector):
     ...         print(t)
     3551
     """
+
+    _stored = "_alert _pair _drift_detected"
 
     def __init__(self, margin: float = 0.05, budget: int = 1_000_000, block: int = 32) -> None:
         base.DriftDetector.__init__(self)

@@ -18,7 +18,7 @@ LARGEST_SHARE = 0.01
 INSTALMENTS = 100
 
 
-class Evidence(Compiled):
+class Evidence(Compiled, tag="evidence"):
     """Bets that outcomes x >= -1 have a positive mean, and fires when the bets have paid.
 
     For each candidate and bet b, R = (R + share)(1 + b x), where the shares of all candidates and
@@ -74,12 +74,8 @@ class Evidence(Compiled):
     pace: PerSlot[Vector]
     credit: PerSlot[Vector]
 
-    def __init__(
-        self, alert: Alert, ceiling: float, patience: float = 10.0, head_start: float = 0.0
-    ) -> None:
-        self.budget, self.budget_is_time = alert.allowance, alert.timed
-        self.hold, self.ceiling = alert.hold_seconds, ceiling
-        self.patience, self.head_start = patience, head_start
+    def __init__(self, ceiling: float, patience: float = 10.0, head_start: float = 0.0) -> None:
+        self.ceiling, self.patience, self.head_start = ceiling, patience, head_start
         self.time = self.settled_time = math.nan
         by_bet = len(BETS), 1
         self.statistic, self.wealth, self.since_time, self.gain = np.zeros((4, *by_bet))
@@ -87,6 +83,18 @@ class Evidence(Compiled):
         self.since, self.outcomes = np.zeros((2, *by_bet), np.int64)
         self.fired_by = np.full(1, -1)
         self.fired_time, self.pace, self.credit = np.zeros((3, 1))
+
+    def configure(self, alert: Alert) -> None:
+        """Stakes are shares of the budget, so a new one scales them. Alarms stay as they are."""
+        if self.openings:
+            same_unit = alert.timed == self.budget_is_time
+            scale = self.budget / alert.allowance if same_unit else 0.0
+            self.statistic, self.shared = scale * self.statistic, (scale or 1) * self.shared
+        self.budget, self.budget_is_time, self.hold = (
+            alert.allowance,
+            alert.timed,
+            alert.hold_seconds,
+        )
 
     @kernel
     def log_threshold(self) -> float:

@@ -17,7 +17,7 @@ SAFETY = 3.0
 """Disasters are rare, so their mean is poorly known. It is charged this many times over."""
 
 
-class LossDetector(Detector):
+class LossDetector(Detector, tag="loss detector"):
     """Bets on each block's regret beyond the margin, in units fixed before the block.
 
     Blocks make correlated rounds nearly independent. A bet can at most lose or double its money,
@@ -43,15 +43,16 @@ class LossDetector(Detector):
     squares: PerSlot[Vector]
     sizes: PerSlot[Vector]
 
-    def __init__(self, alert: Alert) -> None:
-        super().__init__(alert)
-        self.block = alert.block
-        self.memory = math.ceil(alert.memory / alert.block)
-        self.evidence = Evidence(alert, ceiling=1.0)
+    def __init__(self) -> None:
+        self.evidence = Evidence(ceiling=1.0)
         self.regret, self.size, self.present = np.zeros((3, 1))
         self.blocks, self.recent = np.zeros(1, np.int64), np.zeros((RECENT, 1))
         self.disasters, self.deepest = np.zeros((2, 2, 1))
         self.outcomes, self.squares, self.sizes = np.zeros((3, 1))
+
+    def configure(self, alert: Alert) -> None:
+        super().configure(alert)
+        self.block, self.memory = alert.block, math.ceil(alert.memory / alert.block)
 
     @kernel
     def push(self, served: float, losses: Vector, time: float) -> None:
@@ -61,7 +62,7 @@ class LossDetector(Detector):
             regret[i] += served - losses[i] if here else 0.0
             size[i] += abs(served) if here else 0.0
             present[i] += here
-        if self.evidence.tick(time) == self.block:
+        if self.evidence.tick(time) >= self.block:
             self._close_block()
 
     @kernel

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamregret.compiled import Compiled, IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.compiled import Compiled, IntVector, Matrix, PerSlot, Vector, capacity, kernel
 from streamregret.compiled.lanes import fours, largest, maximum
 from streamregret.regret.comparators.round import Round
 from streamregret.regret.comparators.standard import Comparators
@@ -12,10 +12,9 @@ from streamregret.regret.windows.rolling import Window
 
 MARKS = 128
 SLICES = 32
-FIRST_MARKS, FIRST_SLICES = 16, 8
 
 
-class Marks(Compiled):
+class Marks(Compiled, tag="marks"):
     """Readings of the four regrets, one in every `stride` chances.
 
     When they fill up, every other one goes and the stride doubles. Once it is at its longest, the
@@ -33,12 +32,12 @@ class Marks(Compiled):
 
     def __init__(self, stride: int, longest_stride: int) -> None:
         self.stride, self.longest_stride = stride, longest_stride
-        self.rounds, self.times = np.zeros(FIRST_MARKS, np.int64), np.zeros(FIRST_MARKS)
-        self.regrets = np.zeros((FIRST_MARKS, 4))
+        self._start_arrays()
+        self.regrets = np.zeros((1, 4))
 
-    def make_room(self) -> None:
-        if self.count == self.rounds.size:
-            self.lengthen(min(4 * self.count, MARKS))
+    def make_room(self, chances: int) -> None:
+        if (rows := capacity(self.count + 1 + chances // self.stride, MARKS)) > self.rounds.size:
+            self.lengthen(rows)
 
     @kernel
     def due(self) -> bool:
@@ -65,7 +64,7 @@ class Marks(Compiled):
         pass
 
 
-class LifetimeMarks(Marks):
+class LifetimeMarks(Marks, tag="lifetime marks"):
     """With each candidate's regret and summed weight so far."""
 
     totals: PerSlot[Matrix]
@@ -73,7 +72,6 @@ class LifetimeMarks(Marks):
 
     def __init__(self) -> None:
         super().__init__(stride=8, longest_stride=2**62)
-        self.totals, self.weights = np.zeros((2, FIRST_MARKS, 1))
 
     @kernel
     def read(self, lifetime: Comparators, weights: Vector) -> bool:
@@ -92,7 +90,7 @@ class LifetimeMarks(Marks):
         _copy_row(self.weights, to, row)
 
 
-class WindowHistory(Compiled):
+class WindowHistory(Compiled, tag="window history"):
     """A rolling window's past regrets, read from a ring of its slices as each one ends.
 
     Replaying the rounds themselves would cost more than learning from them. Static, interval and
@@ -102,6 +100,9 @@ class WindowHistory(Compiled):
 
     length: float
     timed: bool
+    exact: bool
+    since: int
+    """The rounds that came before the window was added."""
     slices: int
     marks: Marks
     opened: int
@@ -118,27 +119,19 @@ class WindowHistory(Compiled):
     prefix: PerSlot[Matrix]
     suffix: PerSlot[Matrix]
     weights: PerSlot[Matrix]
-    # Of the reading in hand:
-    best: PerSlot[Matrix]
-    carried: PerSlot[Vector]
 
-    BY_SLICE = (
-        *("index", "last", "last_time", "dynamic", "worst"),
-        *("total", "prefix", "suffix", "weights"),
-    )
-
-    def __init__(self, window: Window, switches: int) -> None:
+    def __init__(self, window: Window, since: int) -> None:
         self.length, self.timed, self.edge = window.length, window.timed, -math.inf
+        self.exact, self.since = window.exact, since
         self.slices = SLICES if window.timed else min(SLICES, int(window.length))
         self.marks = Marks(stride=4, longest_stride=SLICES)
         self._start_arrays()
-        self.lengthen(min(FIRST_SLICES, self.slices), self.BY_SLICE)
-        self.lengthen(min(switches + 1, self.slices), ["best"])
 
-    def make_room(self) -> None:
-        self.marks.make_room()
-        if self.opened == self.last.size < self.slices:
-            self.lengthen(self.slices, self.BY_SLICE)
+    def make_room(self, rounds: int) -> None:
+        slices = 0 if self.timed else int(rounds * self.slices // self.length)
+        self.marks.make_room(slices)
+        if (rows := capacity(self.opened + 1 + slices, self.slices)) > self.last.size:
+            self.lengthen(rows)
 
     def rows(self) -> IntVector:
         """Where the slices inside the window are, oldest first."""
@@ -146,10 +139,10 @@ class WindowHistory(Compiled):
         return np.asarray(rows[self.index[rows] > self.index[self.row] - self.slices])
 
     @kernel
-    def add(self, round: Round, weights: Vector) -> bool:
+    def add(self, round: Round, weights: Vector, scratch: Matrix) -> bool:
         position = round.time if self.timed else round.number - 1.0
         inside = self.edge - 2 * self.length <= position < self.edge  # A leap may be undone.
-        full = not inside and self._open(position)
+        full = not inside and self._open(position, scratch)
         row, regrets, top = self.row, round.regrets, -math.inf
         total, prefix, suffix = self.total[row], self.prefix[row], self.suffix[row]
         for i in fours(regrets.size):
@@ -164,21 +157,21 @@ class WindowHistory(Compiled):
         return full
 
     @kernel
-    def _open(self, position: float) -> bool:
-        full = self.opened > 0 and self.marks.due() and self._read()
+    def _open(self, position: float, scratch: Matrix) -> bool:
+        full = self.opened > 0 and self.marks.due() and self._read(scratch[1:], scratch[0])
         self.row = row = self.opened % self.slices
         self.opened += 1
         self.index[row] = np.floor(position * self.slices / self.length)
         self.edge = (self.index[row] + 1) * self.length / self.slices
         self.dynamic[row], self.worst[row] = 0.0, -math.inf
-        for i in fours(self.carried.size):
+        for i in fours(scratch.shape[1]):
             self.total[row][i] = self.weights[row][i] = 0.0
             self.prefix[row][i] = self.suffix[row][i] = -math.inf
         return full or self.opened == self.last.size < self.slices
 
     @kernel
-    def _read(self) -> bool:
-        best, carried, reading = self.best, self.carried, self.marks.regrets[self.marks.count]
+    def _read(self, best: Matrix, carried: Vector) -> bool:
+        reading = self.marks.regrets[self.marks.count]
         best.fill(0.0)
         carried.fill(-math.inf)
         interval, dynamic = -math.inf, 0.0
@@ -190,23 +183,13 @@ class WindowHistory(Compiled):
                     across = maximum(across, carried[i] + self.prefix[row][i])
                     carried[i] = maximum(carried[i] + self.total[row][i], self.suffix[row][i])
                 interval, dynamic = max(interval, largest(across)), dynamic + self.dynamic[row]
-                self._switch(self.total[row])
+                _switch(best, self.total[row])
         reading[0], reading[1] = _greatest(best[0]), interval
         reading[2], reading[3] = _greatest(best[-1]), dynamic
         return self.marks.keep(self.last[self.row], self.last_time[self.row])
 
-    @kernel
-    def _switch(self, regrets: Vector) -> None:
-        """A step of the recursion in `Switching`, with none of its paths."""
-        offer = -math.inf
-        for k in range(len(self.best)):
-            best, top = self.best[k], _greatest(self.best[k])
-            for i in fours(regrets.size):
-                best[i] = maximum(offer, best[i]) + regrets[i]
-            offer = top
 
-
-class History(Compiled):
+class History(Compiled, tag="history"):
     """A learner writes the weights that it served to `weights`, before the round is added."""
 
     weights: PerSlot[Vector]
@@ -214,15 +197,14 @@ class History(Compiled):
     lifetime: LifetimeMarks
     windows: tuple[WindowHistory, ...]
 
-    def __init__(self, windows: list[Window], switches: int) -> None:
+    def __init__(self) -> None:
         self.weights, self.summed_weights = np.zeros((2, 1))
         self.lifetime = LifetimeMarks()
-        self.windows = tuple(WindowHistory(window, switches) for window in windows)
 
-    def make_room(self) -> None:
-        self.lifetime.make_room()
-        for past in self.windows:
-            past.make_room()
+    def make_room(self, rounds: int) -> None:
+        self.lifetime.make_room(rounds)
+        for window in self.windows:
+            window.make_room(rounds)
 
     @kernel
     def weigh(self, weights: Vector) -> None:
@@ -230,13 +212,24 @@ class History(Compiled):
             self.weights[i] = weights[i]
 
     @kernel
-    def add(self, lifetime: Comparators) -> bool:
+    def add(self, lifetime: Comparators, scratch: Matrix) -> bool:
         for i in fours(self.weights.size):
             self.summed_weights[i] += self.weights[i]
         full = self.lifetime.due() and self.lifetime.read(lifetime, self.summed_weights)
-        for past in self.windows:
-            full |= past.add(lifetime.round, self.weights)
+        for window in self.windows:
+            full |= window.add(lifetime.round, self.weights, scratch)
         return full
+
+
+@kernel
+def _switch(best: Matrix, regrets: Vector) -> None:
+    """A step of the recursion in `SwitchingComparator`, with none of its paths."""
+    offer = -math.inf
+    for k in range(len(best)):
+        row, top = best[k], _greatest(best[k])
+        for i in fours(regrets.size):
+            row[i] = maximum(offer, row[i]) + regrets[i]
+        offer = top
 
 
 @kernel

@@ -3,12 +3,21 @@
 import datetime as dt
 import math
 import re
-from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from streamregret.compiled import Compiled, IntVector, Matrix, PerSlot, Vector, grown, kernel
+from streamregret.compiled import (
+    Compiled,
+    IntVector,
+    Matrix,
+    PerSlot,
+    Vector,
+    capacity,
+    grown,
+    kernel,
+)
 from streamregret.compiled.lanes import fours
 from streamregret.regret import times
 from streamregret.regret.comparators.round import Round
@@ -18,7 +27,6 @@ from streamregret.regret.comparators.summaries import Summaries
 LIFETIME = "all"
 LONGEST_EXACT = 100_000
 BUCKETS = 120
-FIRST_ROWS = 64
 
 Length: TypeAlias = int | str | dt.timedelta
 Lengths: TypeAlias = Iterable[Length] | Length
@@ -59,29 +67,47 @@ def _parse(length: Length) -> Window:
     return window
 
 
-class Ring(Compiled):
+def matched(parts: Iterable[Any], windows: Iterable[Window], make: Callable[[Window], Any]) -> Any:
+    """A tuple with a part for each window: one of `parts` if it is as long, or else a new one."""
+    spare = {(part.length, part.timed): part for part in parts}
+    return tuple(spare.pop((w.length, w.timed), None) or make(w) for w in windows)
+
+
+class Ring(Compiled, tag="ring"):
     """The latest rounds themselves, shared by all the exact windows."""
 
     length: int
     rounds: int
+    start: int
+    """The rounds before the one that was put in row 0."""
     served: Vector
     times: Vector
     losses: PerSlot[Matrix]
 
-    def __init__(self, length: int) -> None:
-        self.length = length
-        self.served, self.times = np.zeros((2, min(FIRST_ROWS, length)))
-        self.losses = np.full((self.served.size, 1), math.nan)
+    def __init__(self) -> None:
+        self.length = 1
+        self._start_arrays()
 
-    def make_room(self) -> None:
-        if self.rounds == self.served.size < self.length:
-            rows = min(2 * self.rounds, self.length)
-            self.served, self.times = grown(self.served, rows), grown(self.times, rows)
-            self.losses = grown(self.losses, rows, math.nan)
+    @property
+    def held(self) -> int:
+        return min(self.rounds - self.start, self.length)
+
+    def resize(self, length: int) -> None:
+        rows = self.rows(min(self.held, length))
+        self.served, self.times, self.losses = (
+            self.served[rows],
+            self.times[rows],
+            self.losses[rows],
+        )
+        self.length, self.start = length, self.rounds - rows.size
+
+    def make_room(self, rounds: int) -> None:
+        if (rows := capacity(self.held + rounds, self.length)) > self.served.size:
+            self.lengthen(rows)
 
     def rows(self, rounds: int) -> IntVector:
         """Where the last `rounds` rounds are, oldest first."""
-        return np.arange(self.rounds - rounds, self.rounds) % self.length
+        return (np.arange(self.rounds - rounds, self.rounds) - self.start) % self.length
 
     def replay(self, rounds: int, comparators: Comparators, traced: bool) -> None:
         comparators.restart(self.rounds - rounds, traced)
@@ -90,16 +116,16 @@ class Ring(Compiled):
 
     @kernel
     def add(self, served: float, losses: Vector, time: float) -> bool:
-        row = self.rounds % self.length
+        row = (self.rounds - self.start) % self.length
         self.served[row], self.times[row] = served, time
         for i in fours(losses.size):
             self.losses[row][i] = losses[i]
         self.rounds += 1
-        return self.rounds == self.served.size < self.length
+        return self.rounds - self.start == self.served.size < self.length
 
     @kernel
     def _replay(self, comparators: Comparators) -> bool:
-        row = comparators.round.number % self.length
+        row = (comparators.round.number - self.start) % self.length
         while comparators.round.number < self.rounds:
             if comparators.add_round(self.served[row], self.losses[row], self.times[row]):
                 return True
@@ -115,7 +141,7 @@ class Ring(Compiled):
                 regrets[t, i] = round.regrets[i]
 
 
-class Buckets(Compiled):
+class Buckets(Compiled, tag="buckets"):
     """A long or timed window, as summaries of equal parts. Its edge moves a part at a time."""
 
     length: float
@@ -137,8 +163,10 @@ class Buckets(Compiled):
 
     def rows(self) -> list[int]:
         """Where the parts inside the window are, oldest first."""
-        order = np.arange(max(self.opened - BUCKETS, 0), self.opened) % BUCKETS
-        return [*order[self.parts[order] > self.parts.max() - BUCKETS].tolist()]
+        parts = self.parts.tolist()
+        order = (n % BUCKETS for n in range(max(self.opened - BUCKETS, 0), self.opened))
+        expired = max(parts) - BUCKETS
+        return [row for row in order if parts[row] > expired]
 
     def replay(self, comparators: Comparators, traced: bool) -> None:
         comparators.restart(0, traced)

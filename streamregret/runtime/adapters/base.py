@@ -1,103 +1,124 @@
-"""The seam between the runtime and a learner: what one kind of round does with an event."""
+"""The seam between a run and a learner."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
 
 from streamregret.regret.report import Report, Standing
 from streamregret.regret.verdict.alert import Alert
-from streamregret.runtime.batches import Column, Events
-from streamregret.runtime.job import Job
-from streamregret.runtime.status import Reporting
+from streamregret.runtime.batches import Events
+from streamregret.runtime.errors import JobError
+from streamregret.runtime.job import TUNABLE_OPTIONS, Job
+from streamregret.runtime.ordering.steps import Steps
 from streamregret.state import Stateful
 
+PARSED = "parsed"
 Features = dict[str, Any]
-Answers = Mapping[str, Iterable[Any]]
-"""For each of the `outputs`, a value for each event. Read only if the job has an output."""
+Answer = tuple[Any, ...]
+"""A value for each of the adapter's `outputs`."""
+
+
+class Played(NamedTuple):
+    answers: Iterable[Answer]
+    """One for each step. It is read only if the job has an output, and only for those served."""
+    refusals: dict[int, ValueError]
+    """By step."""
 
 
 def tracking(job: Job) -> dict[str, Any]:
     """The job's settings that every tracker and learner takes."""
     windows = tuple(int(w) if str(w).isdigit() else w for w in job.windows)
-    alert = {"alert": Alert(**job.alert)} if job.alert else {}
-    return {"windows": windows, "switches": job.switches, **alert}
+    alert = Alert(**job.alert) if job.alert else None
+    return {"windows": windows, "switches": job.switches, "alert": alert}
+
+
+def parse_rows(events: Events, parse: Callable[[Features], Any]) -> dict[int, ValueError]:
+    """For `prepare`: make each event's one feature what `parse` gives, or the error it raises."""
+    parsed, refusals = np.empty(len(events), object), {}
+    for row, x in enumerate(events.rows()):
+        try:
+            parsed[row] = parse(x) if x else None
+        except ValueError as error:
+            parsed[row] = refusals[row] = error
+    events.features = {PARSED: parsed}
+    return refusals
 
 
 class LearnerAdapter(Stateful, ABC):
-    """One stream's learner, as the runtime drives it. A subclass is made from the job alone.
+    """One stream's learner, as a run drives it: through `play` alone.
 
-    Each served id is later either settled or forgotten. A `ValueError`, raised before anything
-    has changed, rejects the event; from the constructor it refuses the job.
+    By default that goes row by row, through `answer`, `serve` and `settle`. A `ValueError` from
+    one of those, raised before anything has changed, rejects that record. The adapter keeps no
+    account of waiting predictions: `serve` returns a ticket, which the join holds for `settle`.
     """
 
-    takes_text: ClassVar[bool] = False
-    """Whether text and list fields are features too, or only numbers."""
-    verbatim: ClassVar[tuple[str, ...]] = ()
-    """Fields, with any nested in them, that name things and so are never read as numbers."""
     outputs: ClassVar[tuple[str, ...]] = ("prediction",)
-    """The names of what `serve` returns."""
+    _stored = "learner"
+    learner: Any
+    """The estimator, tracker or policy."""
+
+    def play(self, steps: Steps) -> Played:
+        """Take a stream's steps in order. An override may take them as columns, to the same end."""
+        events, answers, refusals = steps.events, list[Answer](), {}
+        labels, times = events.values(events.labels), events.values(events.times)
+        rows = zip(
+            events.rows(), labels, times, steps.serving.tolist(), steps.waiting, strict=False
+        )
+        for step, (x, y, time, serving, entry) in enumerate(rows):
+            answer: Answer = ()
+            try:
+                if entry is None:
+                    answer = self.answer(x, y, time)
+                elif serving:
+                    answer, entry.ticket = self.serve(x, time)
+                elif entry.ticket is not None:
+                    self.settle(entry.ticket, y, time)
+            except JobError:
+                raise
+            except ValueError as error:
+                refusals[step] = error
+            answers.append(answer)
+        return Played(answers, refusals)
 
     @abstractmethod
-    def __init__(self, job: Job) -> None: ...
+    def answer(self, x: Features, y: Any, time: float | None) -> Answer:
+        """Serve an event that does not wait, and learn from it unless `y` is None."""
 
-    @property
-    def recalls(self) -> bool:
-        """Whether `settle` needs the round's features. If not, it gets none."""
-        return True
+    @abstractmethod
+    def serve(self, x: Features, time: float | None) -> tuple[Answer, Any]:
+        """Serve an event whose label is yet to come, and give a ticket that can be stored."""
+
+    @abstractmethod
+    def settle(self, ticket: Any, y: Any, time: float | None) -> None:
+        """Score a prediction and learn from its label, or if `y` is None, drop it."""
+
+    def prepare(self, events: Events) -> dict[int, ValueError]:
+        """Check events for any stream, and perhaps replace their features with what was parsed.
+
+        Returns, by row, why `serve` would refuse them, so that they take no place in the join.
+        """
+        return {}
+
+    def adopt(self, fresh: Self) -> None:
+        """Take the settings of an adapter that was built for the job as it is now."""
+        names = TUNABLE_OPTIONS & vars(fresh.learner).keys()
+        self.learner.configure(**{name: getattr(fresh.learner, name) for name in names})
+
+    def reserve(self, features: int, rounds: int) -> None:
+        """Make room for a first event with so many features, and for so many rounds."""
 
     @property
     def room(self) -> float:
-        """How many rounds the learner can keep waiting."""
+        """How many predictions the learner can keep waiting."""
         return math.inf
 
-    def reserve(self, features: int) -> None:
-        """Make room for a first event with so many features."""
-
-    @abstractmethod
-    def serve(self, x: Features, id: str, time: float | None) -> tuple[Any, ...]:
-        """Answer an event whose label is yet to come."""
-
-    @abstractmethod
-    def settle(self, x: Features, y: Any, id: str, time: float | None) -> None:
-        """Score and learn from the round served under `id`."""
-
-    @abstractmethod
-    def forget(self, id: str) -> None:
-        """Drop a round that will get no label."""
-
-    @property
-    @abstractmethod
-    def subject(self) -> Reporting:
-        """The learner, tracker or policy."""
-
     def report(self, detail: bool = True) -> Report:
-        return self.subject.report(detail)
+        report: Report = self.learner.report(detail)
+        return report
 
     def standing(self) -> Standing:
-        return self.subject.standing()
-
-    def play(self, x: Features, y: Any, time: float | None) -> tuple[Any, ...]:
-        """Serve and settle an event that has its label."""
-        answer = self.serve(x, "", time)
-        try:
-            self.settle(x, y, "", time)
-        except ValueError:
-            self.forget("")
-            raise
-        return answer
-
-    def play_many(self, events: Events) -> Answers | None:
-        """Do what `play` would for each event, faster, or return None having done nothing."""
-        return None
-
-    def takes_steps(self, events: Events) -> bool:
-        """Whether `play_steps` is worth trying, and `serve` is sure to refuse none of these."""
-        return False
-
-    def play_steps(self, steps: Events, serving: Column) -> Answers | None:
-        """As `play_many`, for rows that may also be only served, or only end a round.
-
-        It answers those that are `serving`. The ends of rounds come with no features.
-        """
-        return None
+        standing: Standing = self.learner.standing()
+        return standing

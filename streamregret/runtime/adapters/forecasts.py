@@ -1,99 +1,133 @@
 """Rounds in which a river estimator predicts a label."""
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import msgspec
+import numpy as np
+
 from streamregret.estimators._base.classes import BINARY
+from streamregret.estimators._linear.encoding import as_numbers
+from streamregret.estimators._scoring.driver import REPEATED, UNSERVED
 from streamregret.estimators.blend import BlendClassifier, BlendRegressor
 from streamregret.estimators.monitor import MonitorClassifier, MonitorRegressor
 from streamregret.regret.comparators.optional import Comparisons
-from streamregret.runtime.adapters.base import Answers, Features, LearnerAdapter, tracking
-from streamregret.runtime.batches import Column, Events
+from streamregret.runtime.adapters.base import Answer, Features, LearnerAdapter, Played, tracking
+from streamregret.runtime.batches import LOOSE, Column, Events
 from streamregret.runtime.job import Job
+from streamregret.runtime.ordering.steps import Steps
+
+FEWEST_FOR_COLUMNS = 4
+"""Fewer steps than this are quicker row by row."""
 
 
-class Forecasts(LearnerAdapter):
-    """Blends the candidates' forecasts or, with `served`, measures one of them against the rest.
+class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
+    """A ticket is the prediction's row in the learner, and its features if they are learnt from."""
 
-    A subclass runs another estimator by overriding `build`.
-    """
+    def __init__(self, learner: Any) -> None:
+        self.learner = learner
 
-    def __init__(self, job: Job) -> None:
-        self.classifies = bool(job.classes) or job.loss in ("log", "brier")
-        settings: dict[str, Any] = {
-            **tracking(job),
-            "max_pending": job.limits.pending + 1,  # The join decides what is forgotten.
-        }
-        if job.loss:
-            settings["loss"] = job.loss
-        if job.classes:
-            settings["classes"] = job.classes
-        settings |= job.options
-        if isinstance(settings.get("comparisons"), dict):
-            settings["comparisons"] = Comparisons(**settings["comparisons"])
-        self.model = self.build(job, **settings)
+    def play(self, steps: Steps) -> Played:
+        events = steps.events
+        if len(events) >= FEWEST_FOR_COLUMNS and LOOSE not in events.features:
+            labels, times = (
+                np.full(len(events), np.nan) if c is None else c
+                for c in (events.labels, events.times)
+            )
+            route = (
+                (lambda take, free: [*_route(steps, take, free)]) if any(steps.waiting) else None
+            )
+            if (
+                predictions := self.learner.replay(events.features, labels, times, route)
+            ) is not None:
+                return Played(self._answers(predictions), {})
+        return super().play(steps)
 
-    def build(self, job: Job, **settings: Any) -> Any:
-        if job.served:
-            monitor = MonitorClassifier if self.classifies else MonitorRegressor
-            return monitor(job.served, **settings)
-        return (BlendClassifier if self.classifies else BlendRegressor)(**settings)
+    def prepare(self, events: Events) -> dict[int, ValueError]:
+        """Only a list can be no feature, as when it holds objects."""
+        refusals: dict[int, ValueError] = {}
+        for name, column in events.features.items() if self.learner.learns_features else ():
+            for row, cell in enumerate(column.tolist() if column.dtype == object else ()):
+                if type(cell) in (list, dict):
+                    try:
+                        as_numbers(cell if name == LOOSE else {name: cell})
+                    except ValueError as error:
+                        refusals.setdefault(row, error)
+        return refusals
 
-    @property
-    def recalls(self) -> bool:
-        return bool(self.model.learns_features)
+    def answer(self, x: Features, y: Any, time: float | None) -> Answer:
+        if y is not None:
+            return _answer(self.learner.learn_predict_one(x, y, time=time))
+        prediction, row = self.learner.hold(x, time)
+        self.learner.settle(row, x, None, time)
+        return _answer(prediction)
+
+    def serve(self, x: Features, time: float | None) -> tuple[Answer, Any]:
+        prediction, row = self.learner.hold(x, time)
+        # As JSON, the features take a third of a dictionary's memory.
+        ticket = (row, msgspec.json.encode(x)) if self.learner.learns_features else row
+        return _answer(prediction), ticket
+
+    def settle(self, ticket: Any, y: Any, time: float | None) -> None:
+        row, features = ticket if self.learner.learns_features else (ticket, b"{}")
+        self.learner.settle(row, msgspec.json.decode(features), y, time)
+
+    def reserve(self, features: int, rounds: int) -> None:
+        if not self.learner.learns_features and len(getattr(self.learner, "classes_", ())) <= 2:
+            self.learner.reserve(features, rounds)
 
     @property
     def room(self) -> float:
-        return float(self.model.room - 1)
+        return float(self.learner.room - 1)
 
-    def reserve(self, features: int) -> None:
-        if not self.recalls and len(getattr(self.model, "classes_", ())) <= 2:
-            self.model.reserve(features)
-
-    def serve(self, x: Features, id: str, time: float | None) -> tuple[Any, ...]:
-        predict = self.model.predict_proba_one if self.classifies else self.model.predict_one
-        return self._answer(predict(x, id=id, time=time))
-
-    def settle(self, x: Features, y: Any, id: str, time: float | None) -> None:
-        self.model.learn_one(x, y, id=id, time=time)
-        self.model.forget(id)  # The join knows the repeats, so the model need not remember ids.
-
-    def forget(self, id: str) -> None:
-        self.model.forget(id)
-
-    def play(self, x: Features, y: Any, time: float | None) -> tuple[Any, ...]:
-        return self._answer(self.model.learn_predict_one(x, y, time=time))
-
-    def play_many(self, events: Events) -> Answers | None:
-        model, labels = self.model, events.labels
-        # A class that is new part of the way through would be given a column from the start.
-        if self.classifies and self.takes_text and {*events.values(labels)} - {*model.classes_}:
-            return None
-        predictions = model.learn_predict_many(events.features, labels, time=events.times)
-        return self._answers(predictions.reshape(len(events), -1))
-
-    def takes_steps(self, events: Events) -> bool:
-        return not self.recalls and len(events.features) <= self.model.most_candidates
-
-    def play_steps(self, steps: Events, serving: Column) -> Answers | None:
-        ids = steps.values(steps.ids)
-        predictions = self.model.replay(steps.features, serving, steps.labels, ids, steps.times)
-        return None if predictions is None else self._answers(predictions[serving])
-
-    def _answers(self, predictions: Column) -> Answers:
-        if not self.classifies or (classes := self.model.classes_) == BINARY:
-            return {"prediction": predictions[:, -1]}
-        return {"prediction": (dict(zip(classes, p.tolist(), strict=False)) for p in predictions)}
-
-    def _answer(self, prediction: Any) -> tuple[Any, ...]:
-        """A number, the probability of true, or the probability of each class."""
-        return (prediction[True] if self.classifies and [*prediction] == BINARY else prediction,)
-
-    @property
-    def subject(self) -> Any:
-        return self.model
+    def _answers(self, predictions: Column) -> Iterator[Answer]:
+        if (classes := getattr(self.learner, "classes_", BINARY)) == BINARY:
+            yield from zip(predictions[:, -1].tolist())
+        else:
+            yield from ((dict(zip(classes, p, strict=False)),) for p in predictions.tolist())
 
 
-def refuse_served(job: Job) -> None:
-    if job.served:
+def _answer(prediction: Any) -> Answer:
+    """A number, the probability of true, or the probability of each class."""
+    return (
+        prediction[True] if type(prediction) is dict and [*prediction] == BINARY else prediction,
+    )
+
+
+def _route(steps: Steps, take: Callable[[], int], free: Callable[[int], None]) -> Iterator[int]:
+    for serving, entry in zip(steps.serving.tolist(), steps.waiting, strict=True):
+        if entry is None:
+            yield UNSERVED
+        elif serving:
+            entry.ticket = take()
+            yield entry.ticket
+        else:
+            if entry.ticket is not None:
+                free(entry.ticket)
+            yield REPEATED if entry.label is None or entry.ticket is None else entry.ticket
+
+
+def classifies(job: Job) -> bool:
+    return bool(job.classes) or job.loss in ("log", "brier")
+
+
+def parameters(job: Job) -> dict[str, Any]:
+    """The arguments of the job's estimator."""
+    given: dict[str, Any] = {
+        name: value for name, value in (("loss", job.loss), ("classes", job.classes)) if value
+    }
+    given = tracking(job) | given | {"max_pending": job.limits.pending + 1} | job.options
+    if isinstance(given.get("comparisons"), dict):
+        given["comparisons"] = Comparisons(**given["comparisons"])
+    if job.served and job.learner != "blend":
         raise ValueError(f"the {job.learner} learner serves its own predictions, not a column")
+    return given
+
+
+def blend(job: Job, rule: Callable[[], Any] | None = None) -> ForecastAdapter:
+    """Blend the candidates' forecasts or, with `served`, measure one of them against the rest."""
+    given = parameters(job) | ({"rule": rule()} if rule else {})
+    if job.served:
+        monitor = MonitorClassifier if classifies(job) else MonitorRegressor
+        return ForecastAdapter(monitor(job.served, **given))
+    return ForecastAdapter((BlendClassifier if classifies(job) else BlendRegressor)(**given))

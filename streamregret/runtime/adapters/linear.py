@@ -1,64 +1,58 @@
-"""Rounds in which a linear model predicts a label from raw features."""
+"""The learners that fit linear models to raw features."""
 
 import inspect
 from collections.abc import Callable
 from typing import Any
 
-from streamregret import convex
+from streamregret.convex import Ball, Box, Domain, Method, Simplex, Unconstrained
 from streamregret.estimators.adaptive import AdaptiveClassifier, AdaptiveRegressor
 from streamregret.estimators.convex import ConvexClassifier, ConvexRegressor
-from streamregret.runtime.adapters.forecasts import Forecasts, refuse_served
+from streamregret.estimators.strongly_adaptive import StronglyAdaptive
+from streamregret.runtime.adapters.forecasts import ForecastAdapter, classifies, parameters
 from streamregret.runtime.job import Job
 
-METHODS: dict[str, Callable[..., convex.Method]] = {
-    "gradient-descent": convex.GradientDescent,
-    "strongly-convex-descent": convex.StronglyConvexDescent,
-    "ftrl": convex.FollowTheRegularizedLeader,
-    "mirror-descent": convex.EuclideanMirrorDescent,
-    "entropic-mirror-descent": convex.EntropicMirrorDescent,
-    "adagrad": convex.AdaGrad,
-    "newton": convex.OnlineNewtonStep,
-    "coin-betting": convex.CoinBetting,
-    "ader": convex.Ader,
-}
-DOMAINS: dict[str, Callable[..., convex.Domain]] = {
-    "unconstrained": convex.Unconstrained,
-    "ball": convex.Ball,
-    "box": convex.Box,
-    "simplex": convex.Simplex,
+DOMAINS: dict[str, Callable[..., Domain]] = {
+    kind.__name__.lower(): kind for kind in (Unconstrained, Ball, Box, Simplex)
 }
 
 
-class AdaptiveForecasts(Forecasts):
-    takes_text = True
-
-    def build(self, job: Job, **settings: Any) -> Any:
-        _check(job, settings, "log" if self.classifies else "squared")
-        return (AdaptiveClassifier if self.classifies else AdaptiveRegressor)(**settings)
+def adaptive(job: Job) -> ForecastAdapter:
+    given = _parameters(job, "log" if classifies(job) else "squared")
+    return ForecastAdapter((AdaptiveClassifier if classifies(job) else AdaptiveRegressor)(**given))
 
 
-class ConvexForecasts(Forecasts):
+def convex(job: Job, kind: Callable[..., Method]) -> ForecastAdapter:
     """The job's options go to whichever of the domain, the method and the estimator takes them."""
-
-    takes_text = True
-
-    def build(self, job: Job, **settings: Any) -> Any:
-        _check(job, settings, "log" if self.classifies else None)
-        if (name := settings.get("domain")) is not None:
-            if name not in DOMAINS:
-                raise ValueError(f"no domain is called {name!r}; there are: {', '.join(DOMAINS)}")
-            settings["domain"] = _make(DOMAINS[name], settings)
-        method = _make(METHODS[job.learner], settings)
-        return (ConvexClassifier if self.classifies else ConvexRegressor)(method, **settings)
+    given = _parameters(job, "log" if classifies(job) else None)
+    if (name := given.get("domain")) is not None:
+        if name not in DOMAINS:
+            raise ValueError(f"no domain is called {name!r}; there are: {', '.join(DOMAINS)}")
+        given["domain"] = _make(DOMAINS[name], given)
+    estimator, method = ConvexClassifier if classifies(job) else ConvexRegressor, _make(kind, given)
+    return ForecastAdapter(estimator(method, **given))
 
 
-def _check(job: Job, settings: dict[str, Any], only_loss: str | None) -> None:
-    refuse_served(job)
-    if only_loss and settings.pop("loss", only_loss) != only_loss:
+def strongly_adaptive(job: Job) -> ForecastAdapter:
+    """Restarted copies of river's scaler and linear model."""
+    from river import linear_model, preprocessing  # Slow to load, and only needed here.
+
+    given = parameters(job)
+    model: Any = linear_model.LinearRegression()
+    if classifies(job):
+        named = given.pop("classes", None)
+        model = linear_model.SoftmaxRegression() if named else linear_model.LogisticRegression()
+    wrapper: Any = StronglyAdaptive
+    return ForecastAdapter(wrapper(preprocessing.StandardScaler() | model, **given))
+
+
+def _parameters(job: Job, only_loss: str | None) -> dict[str, Any]:
+    given = parameters(job)
+    if only_loss and given.pop("loss", only_loss) != only_loss:
         raise ValueError(f"the {job.learner} learner takes only the {only_loss} loss here")
+    return given
 
 
-def _make(kind: Callable[..., Any], settings: dict[str, Any]) -> Any:
-    """Call `kind` with the settings that it takes, and remove them."""
-    names = inspect.signature(kind).parameters.keys() & settings.keys()
-    return kind(**{name: settings.pop(name) for name in names})
+def _make(kind: Callable[..., Any], given: dict[str, Any]) -> Any:
+    """Call `kind` with the arguments that it takes, and remove them."""
+    names = inspect.signature(kind).parameters.keys() & given.keys()
+    return kind(**{name: given.pop(name) for name in names})

@@ -3,20 +3,30 @@
 import functools
 import math
 from collections.abc import Mapping
-from typing import Any
+from itertools import repeat
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
-from streamregret.offpolicy.impression import Shown, shown
-from streamregret.offpolicy.log_columns import batch
+from streamregret.offpolicy.impression import LARGEST_REWARD, Shown, shown
+from streamregret.offpolicy.log_columns import LogColumns, batch
 from streamregret.offpolicy.tracker import OffPolicyTracker
-from streamregret.runtime.adapters.base import Features, LearnerAdapter, tracking
-from streamregret.runtime.batches import Column, Events, Rows, present
+from streamregret.runtime.adapters.base import (
+    PARSED,
+    Answer,
+    Features,
+    LearnerAdapter,
+    Played,
+    parse_rows,
+    tracking,
+)
+from streamregret.runtime.batches import Events, present
 from streamregret.runtime.decode import cells
 from streamregret.runtime.decode.roles import fold
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import TUNABLE_OPTIONS, Job
+from streamregret.runtime.ordering.steps import Steps
 
 ALIASES = {"propensity_score": "propensity", "pscore": "propensity", "item_id": "item"}
 NO_CHALLENGER = (
@@ -31,97 +41,78 @@ NO_DEFAULT = (
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Shown).decode
 
 
-class Logs(LearnerAdapter):
-    """Measures the challengers in a log of impressions, with the label as the reward."""
+class LogAdapter(LearnerAdapter, tag="log adapter"):
+    """Measures the challengers in a log of impressions, with the label as the reward.
 
-    takes_text = True
-    verbatim = ("item", "item_id", "choice")
+    A ticket is the impression's `Shown`, encoded, which takes a quarter of the memory.
+    """
+
     outputs = ()
-    recalls = False
+    _stored = "has_default"
+    _transient = "_arguments"
+    learner: OffPolicyTracker
 
     def __init__(self, job: Job) -> None:
-        self.tracker = OffPolicyTracker(**tracking(job) | job.options)
+        self._arguments = tracking(job) | job.options
+        self.learner = OffPolicyTracker(**self._arguments)
         self.has_default = job.join.default is not None
-        self.waiting: dict[str, bytes] = {}
-        """Each impression's `Shown`, encoded, which takes a quarter of the memory."""
 
-    def serve(self, x: Features, id: str, time: float | None) -> tuple[Any, ...]:
-        record = _read(x)
-        if not id:
+    def adopt(self, fresh: Self) -> None:
+        self.learner.configure(
+            **{n: v for n, v in fresh._arguments.items() if n in TUNABLE_OPTIONS}
+        )
+        self.has_default = fresh.has_default
+
+    def prepare(self, events: Events) -> dict[int, ValueError]:
+        """Plain impressions become a column of propensities, and one for each challenger."""
+        shows = events.featured()
+        if (log := _columns(events[shows])) is None:
+            return parse_rows(events, _read)
+        table = np.full((1 + len(log.names), len(events)), np.nan)
+        table[0, shows], table[1:, shows] = log.propensities, log.probabilities.T
+        names = ["propensity", *(f"probability.{name}" for name in log.names)]
+        events.features = dict(zip(names, table, strict=True))
+        return {}
+
+    def play(self, steps: Steps) -> Played:
+        events = steps.events
+        if PARSED in events.features or events.labels is None or events.labels.dtype == object:
+            return super().play(steps)
+        if not any(steps.waiting) and (abs(events.labels) < LARGEST_REWARD).all():
+            fields, _, probabilities, _ = _sort(events.features)
+            self.learner.update_many(
+                events.labels, fields["propensity"], probabilities, time=events.times
+            )
+            return Played(repeat(()), {})
+        return super().play(steps)
+
+    def answer(self, x: Features, y: Any, time: float | None) -> Answer:
+        record = _shown(x)
+        if y is None:
             raise ValueError(NO_REWARD)
+        self.learner.record([y], [record], None, time)
+        return ()
+
+    def serve(self, x: Features, time: float | None) -> tuple[Answer, bytes]:
         if not self.has_default:
             raise JobError(NO_DEFAULT)
-        self.waiting[id] = _encode(record)
-        return ()
+        return (), _encode(_shown(x))
 
-    def settle(self, x: Features, y: Any, id: str, time: float | None) -> None:
-        self.tracker.record([y], [_decode(self.waiting.pop(id))], None, time)
+    def settle(self, ticket: bytes, y: Any, time: float | None) -> None:
+        if y is not None:
+            self.learner.record([y], [_decode(ticket)], None, time)
 
-    def forget(self, id: str) -> None:
-        self.waiting.pop(id, None)
 
-    def play(self, x: Features, y: Any, time: float | None) -> tuple[Any, ...]:
-        self.tracker.record([y], [_read(x)], None, time)
-        return ()
-
-    def play_many(self, events: Events) -> Rows | None:
-        if (log := _columns(events)) is None:
-            return None
-        self.tracker.update_many(events.labels, **log, time=events.times)
-        return {}
-
-    def takes_steps(self, events: Events) -> bool:
-        shows = events[events.featured()]
-        if not (self.has_default and shows.ids is not None and present(shows.ids).all()):
-            return False
-        try:
-            log = _columns(shows)
-            return log is not None and bool(batch(np.zeros(len(shows)), **log))
-        except ValueError:
-            return False
-
-    def play_steps(self, steps: Events, serving: Column) -> Rows | None:
-        starts, ends = steps[serving].compact() if serving.any() else None, steps[~serving]
-        new = {} if starts is None else self._hold(starts)
-        if new is None:
-            return None
-        ids = ends.values(ends.ids)
-        if not self._score([_decode(new.get(id) or self.waiting[id]) for id in ids], ends):
-            return None
-        self.waiting |= new
-        for id in ids:
-            del self.waiting[id]
-        return {}
-
-    def _hold(self, starts: Events) -> dict[str, bytes] | None:
-        """What `serve` would keep, if each impression is plain and waits under an id of its own."""
-        if (log := _columns(starts)) is None:
-            return None
-        _, propensities, names, chances = batch(np.zeros(len(starts)), **log)
-        rows = zip(starts.values(starts.ids), propensities.tolist(), chances.tolist(), strict=True)
-        new = {
-            id: _encode((propensity, dict(zip(names, row, strict=False)), math.nan, {}))
-            for id, propensity, row in rows
-        }
-        distinct = len(new) == len(starts) and self.waiting.keys().isdisjoint(new)
-        return new if distinct and None not in new else None
-
-    def _score(self, records: list[Shown], ends: Events) -> bool:
-        """Record the rounds at once, unless their challengers differ or have a reward model."""
-        if not records:
-            return True
-        propensities, chances, _, modelled = zip(*records, strict=True)
-        if any(modelled) or len({*map(tuple, chances)}) > 1:
-            return False
-        table = {name: np.array([each[name] for each in chances]) for name in chances[0]}
-        if np.isnan([*table.values()]).any():
-            return False
-        self.tracker.update_many(ends.labels, propensities, table, time=ends.times)
-        return True
-
-    @property
-    def subject(self) -> OffPolicyTracker:
-        return self.tracker
+def _shown(x: Features) -> Shown:
+    """The impression, from either form in which `prepare` leaves it."""
+    if PARSED not in x:
+        return Shown(
+            x.pop("propensity"), {_role(name)[1]: p for name, p in x.items()}, math.nan, {}
+        )
+    if isinstance(record := x[PARSED], ValueError):
+        raise record
+    assert isinstance(record, Shown)
+    return record
 
 
 @functools.lru_cache(4096)
@@ -141,8 +132,8 @@ def _sort(x: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
     return tuple(groups.values())
 
 
-def _columns(events: Events) -> dict[str, Any] | None:
-    """The arguments of `update_many`, or None for rankings, reward models and gaps."""
+def _columns(events: Events) -> LogColumns | None:
+    """The checked log, or None if it has rankings, reward models, gaps or unfit numbers."""
     fields, chosen, probabilities, expected = _sort(events.features)
     choices = {name: cells.texts(column) for name, column in chosen.items()}  # A ranking is a gap.
     given = [*probabilities.values(), *choices.values()]
@@ -150,12 +141,12 @@ def _columns(events: Events) -> dict[str, Any] | None:
     needed = [*given, items] if choices and items is not None else given
     if expected or not given or not all(present(column).all() for column in needed):
         return None
-    return {
-        "propensities": fields.get("propensity"),
-        "probabilities": probabilities,
-        "items": items,
-        "choices": choices or None,
-    }
+    try:
+        return batch(
+            np.zeros(len(events)), fields.get("propensity"), probabilities, items, choices or None
+        )
+    except ValueError:
+        return None
 
 
 def _read(x: Features) -> Shown:

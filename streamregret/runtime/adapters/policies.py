@@ -1,13 +1,21 @@
 """Rounds in which a bandit policy answers a request, and later hears the reward."""
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
-from streamregret.bandit.adaptive import AdaptiveBandit
-from streamregret.bandit.base import Policy
-from streamregret.bandit.contextual import AdaptiveContextualBandit
-from streamregret.bandit.exp3s import Exp3S
-from streamregret.bandit.offers import Arms
-from streamregret.runtime.adapters.base import Features, LearnerAdapter, tracking
+from streamregret.bandit.base import NO_FEATURES, Policy, length
+from streamregret.bandit.decisions import Draw
+from streamregret.bandit.offers import Arms, Offer, flatten
+from streamregret.regret.report import Report
+from streamregret.runtime.adapters.base import (
+    PARSED,
+    Answer,
+    Features,
+    LearnerAdapter,
+    parse_rows,
+    tracking,
+)
+from streamregret.runtime.batches import Events
 from streamregret.runtime.decode.cells import shown
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
@@ -23,57 +31,64 @@ TELLING = 20
 """This many rewards without a 0 are taken for clicks alone."""
 
 
-class Decisions(LearnerAdapter):
-    """Draws `k` of a request's `arms`. Its other fields are the context."""
+class Request(NamedTuple):
+    offer: Offer
+    context: dict[Any, float]
+    k: int
 
-    takes_text = True
-    verbatim = ("arms",)
+
+class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
+    """Draws `k` of a request's `arms`. Its other fields are the context. A ticket is the draw."""
+
     outputs = ("arms", "propensities")
-    recalls = False
-    kind: ClassVar[type[Any]] = AdaptiveBandit
+    _stored = "k served settled waiting hears_of_misses"
+    learner: Policy
 
-    def __init__(self, job: Job) -> None:
-        # A fixed seed makes a replay decide alike. The join decides what is forgotten.
-        settings = {"seed": 0, "max_pending": job.limits.pending + 1} | tracking(job) | job.options
-        self.k = settings.pop("k", 1)
-        self.policy: Policy = self.kind(**settings)
-        self.served = self.settled = 0
+    def __init__(self, job: Job, kind: Callable[..., Policy]) -> None:
+        given = {"seed": 0} | tracking(job) | job.options  # With a seed, a replay decides alike.
+        self.k = given.pop("k", 1)
+        self.learner = kind(**given)
+        self.served = self.settled = self.waiting = 0
         self.hears_of_misses = job.join.default is not None
 
-    def serve(self, x: Features, id: str, time: float | None) -> tuple[Any, ...]:
-        if not id:
-            raise ValueError(NO_ID)
-        context = dict(x)
-        arms, k = _arms(context.pop("arms", None)), context.pop("k", self.k)
-        k = int(k) if type(k) is float and k.is_integer() else k
-        decision = self.policy.decide(arms, context, k, id)
-        self.served += 1
-        return list(decision.arms), list(decision.propensities)
+    def adopt(self, fresh: Self) -> None:
+        super().adopt(fresh)
+        self.k, self.hears_of_misses = fresh.k, self.hears_of_misses or fresh.hears_of_misses
 
-    def settle(self, x: Features, y: Any, id: str, time: float | None) -> None:
-        self.policy.reward(id, dict.fromkeys(map(str, y), 1.0) if type(y) is list else y, time)
+    def prepare(self, events: Events) -> dict[int, ValueError]:
+        offer = None
+
+        def request(x: Features) -> Request:
+            nonlocal offer
+            arms, k = _arms(x.pop("arms", None)), x.pop("k", self.k)
+            offer = offer if offer and offer.repeats(arms) else Offer(arms)
+            k = length(int(k) if type(k) is float and k.is_integer() else k, offer)
+            return Request(offer, flatten(x) if self.learner.contextual else NO_FEATURES, k)
+
+        return parse_rows(events, request)
+
+    def answer(self, x: Features, y: Any, time: float | None) -> Answer:
+        raise ValueError(NO_ID if y is None else NOT_A_LOG)
+
+    def serve(self, x: Features, time: float | None) -> tuple[Answer, Draw]:
+        draw, arms, propensities = self.learner.draw(*x[PARSED])
+        self.served, self.waiting = self.served + 1, self.waiting + 1
+        return (list(arms), list(propensities)), draw
+
+    def settle(self, ticket: Draw, y: Any, time: float | None) -> None:
+        self.waiting -= 1
+        if y is None:
+            return
+        self.learner.settle(ticket, dict.fromkeys(map(str, y), 1.0) if type(y) is list else y, time)
         self.settled += 1
         self.hears_of_misses |= not y or (isinstance(y, float) and y < 0)
         if not self.hears_of_misses and TELLING <= self.settled < self.served / 2:
             raise JobError(ONLY_CLICKS)
 
-    def forget(self, id: str) -> None:
-        self.policy.forget(id)
-
-    def play(self, x: Features, y: Any, time: float | None) -> tuple[Any, ...]:
-        raise ValueError(NOT_A_LOG)
-
-    @property
-    def subject(self) -> Policy:
-        return self.policy
-
-
-class ContextualDecisions(Decisions):
-    kind = AdaptiveContextualBandit
-
-
-class Exp3SDecisions(Decisions):
-    kind = Exp3S
+    def report(self, detail: bool = True) -> Report:
+        report = super().report(detail)
+        report.counts["pending"] = self.waiting
+        return report
 
 
 def _arms(given: Any) -> Arms:

@@ -1,39 +1,75 @@
 """The learners that a job can name."""
 
 from pkgutil import resolve_name
+from typing import NamedTuple
 
 from streamregret.runtime.adapters.base import LearnerAdapter
 from streamregret.runtime.errors import JobError
+from streamregret.runtime.job import Job
 
-# Named, not imported, so that a run loads only the learner that it uses.
+
+class LearnerKind(NamedTuple):
+    """Its code is named and not imported, so that a run loads only the learner that it uses."""
+
+    builder: str
+    """In this package, what makes the adapter from the job and any `part`."""
+    part: str = ""
+    """Under `streamregret`, the class of its rule, method or policy."""
+    takes_text: bool = True
+    """Whether text and list fields are features too, or only numbers."""
+    verbatim: tuple[str, ...] = ()
+    """Fields, with any nested in them, that name things and so are never read as numbers."""
+
+
+def _rule(name: str) -> LearnerKind:
+    return LearnerKind("forecasts:blend", f"experts.{name}", takes_text=False)
+
+
+def _method(name: str) -> LearnerKind:
+    return LearnerKind("linear:convex", f"convex.{name}")
+
+
+def _policy(name: str) -> LearnerKind:
+    return LearnerKind("policies:PolicyAdapter", name, verbatim=("arms",))
+
+
 LEARNERS = {
-    "blend": "streamregret.runtime.adapters.forecasts:Forecasts",
-    "hedge": "streamregret.runtime.adapters.rules:RuleForecasts",
-    "fixed-share": "streamregret.runtime.adapters.rules:RuleForecasts",
-    "ml-poly": "streamregret.runtime.adapters.rules:RuleForecasts",
-    "ada-normal-hedge": "streamregret.runtime.adapters.rules:RuleForecasts",
-    "geometric-cover": "streamregret.runtime.adapters.rules:RuleForecasts",
-    "regret-matching": "streamregret.runtime.adapters.rules:RuleForecasts",
-    "strongly-adaptive": "streamregret.runtime.adapters.restarts:RestartedForecasts",
-    "adaptive": "streamregret.runtime.adapters.linear:AdaptiveForecasts",
-    "gradient-descent": "streamregret.runtime.adapters.linear:ConvexForecasts",
-    "strongly-convex-descent": "streamregret.runtime.adapters.linear:ConvexForecasts",
-    "ftrl": "streamregret.runtime.adapters.linear:ConvexForecasts",
-    "mirror-descent": "streamregret.runtime.adapters.linear:ConvexForecasts",
-    "entropic-mirror-descent": "streamregret.runtime.adapters.linear:ConvexForecasts",
-    "adagrad": "streamregret.runtime.adapters.linear:ConvexForecasts",
-    "newton": "streamregret.runtime.adapters.linear:ConvexForecasts",
-    "coin-betting": "streamregret.runtime.adapters.linear:ConvexForecasts",
-    "ader": "streamregret.runtime.adapters.linear:ConvexForecasts",
-    "logs": "streamregret.runtime.adapters.logs:Logs",
-    "bandit": "streamregret.runtime.adapters.policies:Decisions",
-    "contextual-bandit": "streamregret.runtime.adapters.policies:ContextualDecisions",
-    "exp3s": "streamregret.runtime.adapters.policies:Exp3SDecisions",
+    "blend": LearnerKind("forecasts:blend", takes_text=False),
+    "hedge": _rule("Hedge"),
+    "fixed-share": _rule("FixedShare"),
+    "ml-poly": _rule("MLPoly"),
+    "ada-normal-hedge": _rule("AdaNormalHedge"),
+    "geometric-cover": _rule("GeometricCover"),
+    "regret-matching": _rule("RegretMatching"),
+    "strongly-adaptive": LearnerKind("linear:strongly_adaptive", takes_text=False),
+    "adaptive": LearnerKind("linear:adaptive"),
+    "gradient-descent": _method("GradientDescent"),
+    "strongly-convex-descent": _method("StronglyConvexDescent"),
+    "ftrl": _method("FollowTheRegularizedLeader"),
+    "mirror-descent": _method("EuclideanMirrorDescent"),
+    "entropic-mirror-descent": _method("EntropicMirrorDescent"),
+    "adagrad": _method("AdaGrad"),
+    "newton": _method("OnlineNewtonStep"),
+    "coin-betting": _method("CoinBetting"),
+    "ader": _method("Ader"),
+    "logs": LearnerKind("logs:LogAdapter", verbatim=("item", "item_id", "choice")),
+    "bandit": _policy("AdaptiveBandit"),
+    "contextual-bandit": _policy("AdaptiveContextualBandit"),
+    "exp3s": _policy("Exp3S"),
 }
 
 
-def find_learner(name: str) -> type[LearnerAdapter]:
+def find_learner(name: str) -> LearnerKind:
     if name not in LEARNERS:
         raise JobError(f"no learner is called {name!r}; there are: {', '.join(LEARNERS)}")
-    kind: type[LearnerAdapter] = resolve_name(LEARNERS[name])
-    return kind
+    return LEARNERS[name]
+
+
+def build_adapter(job: Job) -> LearnerAdapter:
+    kind = find_learner(job.learner)
+    parts = [resolve_name(f"streamregret:{kind.part}")] if kind.part else []
+    try:
+        adapter: LearnerAdapter = resolve_name(f"{__package__}.{kind.builder}")(job, *parts)
+    except (TypeError, ValueError) as error:
+        raise JobError(str(error)) from error
+    return adapter

@@ -8,7 +8,7 @@ from streamregret.state import Stateful
 _REMEMBERED = 100_000
 
 
-class Asides(Stateful):
+class Asides(Stateful, tag="label fields"):
     """A label that comes early, or has no prediction, would be a whole round if it had features.
 
     So once predictions have come without labels, an event that has a label and an id is only a
@@ -21,6 +21,8 @@ class Asides(Stateful):
     >>> list(Asides().clear(events).rows())
     [{'a': 2.0}, {}]
     """
+
+    _stored = "predicted cleared"
 
     def __init__(self) -> None:
         self.predicted: dict[str, None] = {}

@@ -17,7 +17,7 @@ FAR = 100
 """Numbers that are all this many times the largest label are ids, in whatever order."""
 
 
-class Counters(Stateful):
+class Counters(Stateful, tag="counter columns"):
     """A counter has a different whole number in each opening event, and they are no forecasts.
 
     One row cannot tell a counter from a forecast, so events are held while a column may be one.
@@ -32,6 +32,8 @@ class Counters(Stateful):
     [['a']]
     """
 
+    _stored = "wanted unseen suspects labels others found settled held"
+
     def __init__(self, wanted: Collection[str], enabled: bool) -> None:
         self.wanted = list(wanted)
         self.unseen = OPENING if enabled else 0
@@ -45,6 +47,11 @@ class Counters(Stateful):
         self.found: list[str] = []
         self.settled = not enabled
         self.held: list[Events] = []
+
+    def want(self, names: Collection[str]) -> None:
+        """From now on, take these columns for forecasts whatever they look like."""
+        self.wanted, self.found = list(names), [n for n in self.found if not among(n, names)]
+        self.suspects = {n: values for n, values in self.suspects.items() if not among(n, names)}
 
     def sift(self, parts: Iterable[Events], wait: bool) -> Iterator[Events]:
         """The events without their counters. If more are not worth a `wait`, none is held."""

@@ -28,7 +28,7 @@ _COUNTS = "left out, a row number or id"
 _ASIDE = "left out, only beside labels"
 
 
-class Decoder(Stateful):
+class Decoder(Stateful, tag="decoder"):
     """Turns batches into events. The events do not depend on the format or on where batches end.
 
     Examples
@@ -43,6 +43,11 @@ class Decoder(Stateful):
     label: 'Y'
     candidates: 'model.a'
     left out, not numbers: 'city'
+    """
+
+    _stored = """
+        fields required max_bytes max_features times labels features joins asides counters
+        unreadable first_unreadable
     """
 
     def __init__(self, job: Job, takes_text: bool) -> None:
@@ -62,6 +67,14 @@ class Decoder(Stateful):
         self.counters = Counters(self.features.use, enabled=not takes_text)
         self.unreadable = 0
         self.first_unreadable = ""
+
+    def adopt(self, fresh: "Decoder") -> None:
+        """Take the settings of a decoder that was made for the job as it is now."""
+        for name in "fields", "required", "max_bytes", "max_features", "joins":
+            setattr(self, name, getattr(fresh, name))
+        self.times.needed = fresh.times.needed
+        self.features.adopt(fresh.features)
+        self.counters.want(fresh.features.use)
 
     @property
     def roles(self) -> Summary:

@@ -18,7 +18,9 @@ from streamregret.state import Stateful
 _REMEMBERED = 10_000
 
 
-class Features(Stateful):
+class Features(Stateful, tag="feature columns"):
+    _stored = "takes_text served ignore use candidates reader role taken"
+
     def __init__(self, job: Job, labels: Labels, takes_text: bool) -> None:
         self.takes_text = takes_text
         self.served = job.served
@@ -30,6 +32,12 @@ class Features(Stateful):
         self.role = "features" if takes_text else "candidates"
         self.taken: dict[str, str] = {}
         """The role of each column that has one, or that its name rules out."""
+
+    def adopt(self, fresh: "Features") -> None:
+        """Judge anew the columns that --ignore or --use now names, or no longer does."""
+        changed = {*self.ignore} ^ {*fresh.ignore} | {*self.use} ^ {*fresh.use}
+        self.ignore, self.use, self.candidates.wanted = fresh.ignore, fresh.use, fresh.use
+        self.taken = {name: role for name, role in self.taken.items() if not among(name, changed)}
 
     def choose(self, columns: Mapping[str, Cells]) -> dict[str, Cells]:
         """The columns that their names do not rule out."""

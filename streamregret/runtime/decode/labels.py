@@ -18,7 +18,9 @@ from streamregret.state import Stateful
 _SEPARATORS = "._:- "
 
 
-class Labels(Stateful):
+class Labels(Stateful, tag="label column"):
+    _stored = "classifies any_class takes_text classes seeking by_class"
+
     def __init__(self, job: Job, takes_text: bool) -> None:
         self.classifies = job.loss in ("log", "brier")
         self.any_class = self.classifies and takes_text

@@ -21,8 +21,10 @@ _SETTLED = 20
 """The lead of numbers over text, or the reverse, at which a column's kind is fixed."""
 
 
-class Anything(Stateful):
+class Anything(Stateful, tag="text reader"):
     """Numbers where they can be, except in the `verbatim` fields."""
+
+    _stored = "verbatim"
 
     def __init__(self, verbatim: list[str]) -> None:
         self.verbatim = verbatim
@@ -39,11 +41,13 @@ class Anything(Stateful):
         return cells.mixed(_finite(values), {row: _trimmed(column[row]) for row in others})
 
 
-class Candidates(Stateful):
+class Candidates(Stateful, tag="candidate reader"):
     """Votes, or the numbers of a column that is mostly numbers so far.
 
     So one dirty cell does not cost a candidate, and one all-digit code does not make one.
     """
+
+    _stored = "labels wanted balance wordy voters"
 
     def __init__(self, labels: Labels, wanted: list[str]) -> None:
         self.labels = labels

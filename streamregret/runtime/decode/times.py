@@ -36,7 +36,9 @@ _CLOCK = re.compile(
 )
 
 
-class Times(Stateful):
+class Times(Stateful, tag="time column"):
+    _stored = "needed first last rises falls"
+
     def __init__(self, job: Job) -> None:
         self.needed = (
             any(not str(window).isdigit() for window in job.windows)

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -14,58 +14,68 @@ REMEMBERED = 100_000
 """How many finished ids are kept, to tell a repeat or a late label from an orphan."""
 
 
-class Entry(msgspec.Struct, array_like=True, gc=False):
+class Entry(msgspec.Struct, gc=False):
     """A prediction that waits for its label, or a label for its prediction."""
 
     id: str
     time: float | None
     label: Any = None
     key: str = ""
-    features: bytes = b""
-    """As JSON, which takes a third of a dictionary's memory."""
     origin: int = 0
     offset: int = 0
-    rank: float = 0.0
     serial: int = 0
+    ticket: Any = None
+    """What the learner needs to score the prediction. None if it refused to make one."""
 
 
-class Waiting(Stateful):
-    """Entries by id, in order of rank and then of arrival."""
+def as_columns(entries: Iterable[Entry]) -> dict[str, tuple[Any, ...]]:
+    """Entries in the form in which they are stored."""
+    rows = map(msgspec.structs.astuple, entries)
+    return dict(zip(Entry.__struct_fields__, zip(*rows, strict=True), strict=False))
 
-    def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
-        self.serial = 0
-        self._restore()
 
-    def _restore(self) -> None:
-        self._heap = [(entry.rank, entry.serial, id) for id, entry in self.entries.items()]
-        heapq.heapify(self._heap)
+def from_columns(columns: Mapping[str, Sequence[Any]]) -> Iterable[Entry]:
+    return map(Entry, *(columns.get(name, ()) for name in Entry.__struct_fields__))
+
+
+class Waiting(Stateful, tag="waiting entries"):
+    """Entries by id, in order of arrival, or if `by_time` of time and then arrival."""
+
+    def __init__(self, entries: Iterable[Entry] = (), by_time: bool = False) -> None:
+        in_order = sorted(entries, key=lambda entry: entry.serial)
+        self.entries = OrderedDict((entry.id, entry) for entry in in_order)
+        self.serial, self.by_time = in_order[-1].serial if in_order else 0, by_time
+        self._index()
+
+    def _index(self) -> None:
+        timed = self.entries.values() if self.by_time else ()
+        self._heap = sorted((entry.time or 0.0, entry.serial, entry.id) for entry in timed)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"serial": self.serial, "entries": msgspec.msgpack.encode([*self.entries.values()])}
+        return {"entries": as_columns(self.entries.values()), "by_time": self.by_time}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        entries = msgspec.msgpack.decode(state["entries"], type=list[Entry])
-        super().__setstate__(state | {"entries": {entry.id: entry for entry in entries}})
+        Waiting.__init__(self, from_columns(state["entries"]), state["by_time"])
 
-    def add(self, entry: Entry, by_time: bool) -> None:
+    def add(self, entry: Entry) -> None:
         entry.serial = self.serial = self.serial + 1
-        entry.rank = (entry.time or 0.0) if by_time else 0.0
         self.entries[entry.id] = entry
-        heapq.heappush(self._heap, (entry.rank, entry.serial, entry.id))
-        if len(self._heap) > 2 * len(self.entries) + 100:  # Mostly entries that have left.
-            self._restore()
+        if self.by_time:
+            heapq.heappush(self._heap, (entry.time or 0.0, entry.serial, entry.id))
+            if len(self._heap) > 2 * len(self.entries) + 100:  # Mostly entries that have left.
+                self._index()
 
-    def pop_before(self, rank: float) -> Entry | None:
-        while self._heap and self._heap[0][0] < rank:
+    def pop_before(self, time: float) -> Entry | None:
+        """The first entry, unless it goes by a time that is not before this."""
+        while self._heap and self._heap[0][0] < time:
             _, serial, id = heapq.heappop(self._heap)
             if id in self.entries and self.entries[id].serial == serial:
                 return self.entries.pop(id)
-        return None
+        return self.entries.popitem(last=False)[1] if self.entries and not self.by_time else None
 
 
-class Join(Stateful):
-    """Decides when each round ends, and with what label.
+class Join(Stateful, tag="join"):
+    """Holds every prediction that waits, and decides when its round ends and with what label.
 
     With a `window`, every round ends `window + grace` after its prediction, whatever its outcome:
     releasing clicks at once and non-clicks after the wait would overstate the click rate. Without
@@ -73,17 +83,34 @@ class Join(Stateful):
     one whose label is None is to be forgotten.
     """
 
+    _stored = (
+        "window wait default capacity predictions early finished forgotten clock previous counts"
+    )
+    _transient = "labelled"
+
     def __init__(self, window: float | None, grace: float, default: Any, capacity: int) -> None:
-        self.window = window
-        self.wait = math.inf if window is None else window + grace
-        self.default = default
-        self.capacity = capacity
-        self.predictions = Waiting()
-        self.early = Waiting()
+        self.predictions, self.early = Waiting(), Waiting()
         self.finished: OrderedDict[str, bool] = OrderedDict()
         """Whether each had a label."""
+        self.forgotten = 0
+        """How many ids have left `finished`."""
         self.clock = self.previous = -math.inf
         self.counts: dict[str, int] = {}
+        self._restore()
+        self.configure(window, grace, default, capacity)
+
+    def _restore(self) -> None:
+        self.labelled: set[str] = set()
+        """The keys whose predictions have been given a label, and still wait."""
+
+    def configure(self, window: float | None, grace: float, default: Any, capacity: int) -> None:
+        """Take the settings. They hold for what already waits too."""
+        self.window, self.default, self.capacity = window, default, capacity
+        self.wait = math.inf if window is None else window + grace
+        self.predictions, self.early = (
+            Waiting(each.entries.values(), window is not None)
+            for each in (self.predictions, self.early)
+        )
 
     def __len__(self) -> int:
         return len(self.predictions.entries) + len(self.early.entries)
@@ -112,7 +139,7 @@ class Join(Stateful):
         return False
 
     def add_prediction(self, entry: Entry) -> Entry | None:
-        self.predictions.add(entry, self.window is not None)
+        self.predictions.add(entry)
         if (early := self.early.entries.pop(entry.id, None)) and (ended := self.add_label(early)):
             return ended
         if len(self.predictions.entries) > self.capacity:
@@ -132,10 +159,11 @@ class Join(Stateful):
         elif self.window is None:
             entry.label = label.label
             return self._finish(self.predictions.entries.pop(entry.id), "joined")
-        elif (label.time or 0.0) > entry.rank + self.window:
+        elif (label.time or 0.0) > (entry.time or 0.0) + self.window:
             self.count("late")
         else:
             entry.label = label.label if entry.label is None else entry.label + label.label
+            self.labelled.add(entry.key)
         return None
 
     def abandon(self, unwanted: Callable[[str], bool]) -> None:
@@ -144,11 +172,11 @@ class Join(Stateful):
             entry.label = None
             self._finish(self.predictions.entries.pop(entry.id), "expired")
 
-    def remember(self, ids: Sequence[str]) -> None:
-        """Note rounds that came with their labels."""
-        self.finished.update(dict.fromkeys(ids, True))
-        for _ in range(len(self.finished) - REMEMBERED):
+    def remember(self, id: str, labelled: bool = True) -> None:
+        self.finished[id] = labelled
+        if len(self.finished) > REMEMBERED:
             self.finished.popitem(last=False)
+            self.forgotten += 1
 
     def count(self, outcome: str, times: int = 1) -> None:
         if times:
@@ -160,7 +188,7 @@ class Join(Stateful):
         elif label.id in self.early.entries:
             self.count("duplicate")
         else:
-            self.early.add(label, self.window is not None)
+            self.early.add(label)
             if len(self.early.entries) > self.capacity:
                 self.early.pop_before(math.inf)
                 self.count("orphaned")
@@ -179,11 +207,8 @@ class Join(Stateful):
         return ended
 
     def _finish(self, entry: Entry, outcome: str) -> Entry:
-        counts, finished = self.counts, self.finished
-        counts[outcome] = counts.get(outcome, 0) + 1
-        finished[entry.id] = entry.label is not None
-        if len(finished) > REMEMBERED:
-            finished.popitem(last=False)
+        self.count(outcome)
+        self.remember(entry.id, entry.label is not None)
         return entry
 
 

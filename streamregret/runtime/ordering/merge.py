@@ -10,12 +10,14 @@ from streamregret.runtime.batches import Column, Events
 from streamregret.state import Stateful
 
 
-class Merge(Stateful):
+class Merge(Stateful, tag="merge"):
     """Takes the earliest of the partitions' next events, the lower partition first in a tie.
 
     An event ranks no later than its successor, so one far-future time does not hold back the
     rest of its partition. Events with no time rank by offset.
     """
+
+    _stored = "queues"
 
     def __init__(self) -> None:
         self.queues: dict[int, deque[Events]] = {}
@@ -67,43 +69,3 @@ def _ranks(events: Events) -> Column:
         times = np.where(np.isnan(events.times), times, events.times)
     times[:-1] = np.minimum(times[:-1], times[1:])
     return np.maximum.accumulate(times)
-
-
-class Watermark(Stateful):
-    """Keeps one far-future time from carrying the clock away.
-
-    A leap of more than `skew` seconds is believed if the next event agrees. Otherwise the event
-    keeps its place and takes the time of those around it.
-    """
-
-    def __init__(self, skew: float) -> None:
-        self.skew = skew
-        self.clock = -math.inf
-        self.held: list[Events] = []
-        """The last event, if it leapt and the next is yet to come."""
-
-    def check(self, events: Events) -> tuple[Events, int]:
-        """The events that can go on, and how many of them were retimed."""
-        events, self.held = Events.concatenate([*self.held, events]), []
-        retimed = 0
-        assert events.times is not None
-        clocks = np.maximum.accumulate(np.append(self.clock, events.times))
-        if np.diff(clocks).max() <= self.skew:
-            self.clock = float(clocks[-1])
-            return events, 0
-        times = events.times.tolist()
-        for i, following in enumerate(times[1:]):
-            if times[i] - (around := max(self.clock, following)) > self.skew:
-                times[i], retimed = around, retimed + 1
-            self.clock = max(self.clock, times[i])
-        events.times = np.array(times)
-        if self.skew < times[-1] - self.clock < math.inf:
-            self.held, events = [events[-1:].compact()], events[:-1]
-        else:
-            self.clock = max(self.clock, times[-1])
-        return events, retimed
-
-    def release(self) -> list[Events]:
-        """What is held, when no event follows it."""
-        held, self.held = self.held, []
-        return held

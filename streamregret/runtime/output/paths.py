@@ -7,8 +7,12 @@ from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 
 
+def local_path(url: str) -> Path:
+    return Path(url.removeprefix("file://"))
+
+
 def output_path(url: str, job: Job) -> Path:
-    path = Path(url.removeprefix("file://"))
+    path = local_path(url)
     if path.is_dir() or not path.parent.is_dir():
         cause = "it is a folder" if path.is_dir() else "there is no such folder"
         raise JobError(f"cannot write to {path}: {cause}")

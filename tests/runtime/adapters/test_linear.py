@@ -5,7 +5,6 @@ import pytest
 
 import streamregret as sr
 from streamregret.cli import main
-from streamregret.runtime.adapters.linear import METHODS
 from streamregret.runtime.adapters.registry import LEARNERS
 
 
@@ -71,8 +70,8 @@ def test_options_reach_the_domain_the_method_and_the_estimator(run):
 def test_every_method_has_a_name():
     methods = {getattr(sr.convex, name) for name in sr.convex.__all__}
     methods = {kind for kind in methods if issubclass(kind, sr.convex.Method)}
-    assert set(METHODS.values()) == methods - {sr.convex.Method}
-    assert METHODS.keys() <= LEARNERS.keys()
+    named = {kind.part for kind in LEARNERS.values() if kind.part.startswith("convex.")}
+    assert named == {f"convex.{kind.__name__}" for kind in methods - {sr.convex.Method}}
 
 
 @pytest.mark.parametrize(

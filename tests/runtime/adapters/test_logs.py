@@ -5,7 +5,6 @@ import pytest
 
 from streamregret import Alert, ClickJoin, OffPolicyTracker
 from streamregret.cli import main, shop
-from streamregret.runtime import processor
 
 
 @pytest.fixture
@@ -87,7 +86,7 @@ def test_joined_columns_give_what_single_events_do(run, monkeypatch, odd):
         events += [{"id": t - 3, "time": t, "click": 1}] * (t % 5 == 3)
     flags = "--id", "id", "--wait", "30s", "--default-label", "0"
     found = run(events, *flags)
-    monkeypatch.setattr(processor, "SHORTEST_RUN", 10_000)
+    monkeypatch.setattr("streamregret.runtime.adapters.logs._columns", lambda events: None)
     assert found == run(events, *flags)
     assert found["streams"]["default"]["rounds"] == 300 - found["events"]["rejected"] >= 298
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamregret.runtime.batches import Events
-from streamregret.runtime.ordering.merge import Merge, Watermark
+from streamregret.runtime.ordering.merge import Merge
+from streamregret.runtime.ordering.watermark import Watermark
 
 
 def events(times, origin=0, start=0):

@@ -1,0 +1,108 @@
+"""Rules that are written in plain NumPy."""
+
+from types import SimpleNamespace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from streamregret.compiled import Matrix, PerSlot, Scratch, Vector, kernel
+from streamregret.compiled.lowering import call_python
+from streamregret.experts.base import Rule
+
+
+class NumPyRule(Rule):
+    """The base of a rule that is ordinary Python. Windows, late labels and saving come with it.
+
+    `per_candidate` names what the rule keeps for each candidate, with a newcomer's value. The
+    methods get those as arrays over the round's candidates. Any other state goes in attributes.
+
+    Examples
+    --------
+    >>> from streamregret import Allocator
+    >>> class Softmax(NumPyRule):
+    ...     per_candidate = {"loss": 0.0}
+    ...
+    ...     def __init__(self, rate=1.0):
+    ...         self.rate = rate
+    ...
+    ...     def score(self, candidates):
+    ...         return np.exp(-self.rate * (candidates.loss - candidates.loss.min()))
+    ...
+    ...     def learn(self, candidates, weights, losses):
+    ...         candidates.loss += losses
+    >>> allocator = Allocator(Softmax(rate=np.log(3)))
+    >>> loss = allocator.update({"a": 0.0, "b": 1.0})
+    >>> round(allocator.weights()["a"], 2)
+    0.75
+    """
+
+    per_candidate: ClassVar[dict[str, float]] = {}
+    _transient = "_callback"
+
+    candidate_state: PerSlot[Matrix]
+    """A row for each name in `per_candidate`."""
+    exchange: Scratch[Matrix]
+    """What the kernels and Python pass each other: rows for who is present, weights and losses."""
+    exchange_learns: Scratch[bool]
+    callback_id: Scratch[int]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)  # Here, so that a subclass need not call `super().__init__`.
+        self.candidate_state = np.array([*cls.per_candidate.values()], float)[:, None]
+        self._restore()
+        return self
+
+    def __init__(self) -> None:
+        pass
+
+    def score(self, candidates: Any) -> Any:
+        """Numbers of 0 or more, to which the weights are proportional. It changes nothing."""
+        raise NotImplementedError
+
+    def learn(self, candidates: Any, weights: Vector, losses: Vector) -> None:
+        """Update `candidates` from a round that was served with `weights`, perhaps long ago.
+
+        The losses may have any sign and scale. A blend gives each candidate's excess over its own
+        loss, along the tangent at its prediction.
+        """
+        raise NotImplementedError
+
+    def _make_scratch(self) -> None:
+        self.exchange = np.zeros((3, self.candidate_state.shape[1]))
+
+    def _restore(self) -> None:
+        self._callback = self._answer_kernel
+        self.callback_id = id(self._callback)
+
+    def _answer_kernel(self) -> None:
+        present, weights, losses = self.exchange
+        here = present > 0
+        rows = zip(self.per_candidate, self.candidate_state[:, here], strict=True)
+        candidates = SimpleNamespace(**dict(rows))
+        if self.exchange_learns:
+            self.learn(candidates, weights[here], losses[here])
+            for name, row in zip(self.per_candidate, self.candidate_state, strict=True):
+                row[here] = getattr(candidates, name)
+            return
+        weights[:], weights[here] = 0.0, self.score(candidates)
+        if not (weights.min() >= 0 and (mass := weights.sum()) < np.inf):
+            raise ValueError(f"{self} must score with finite numbers of 0 or more: {weights[here]}")
+        weights[:] = weights / mass if mass else present / present.sum()
+
+    @kernel
+    def weigh(self, present: Vector, weights: Matrix) -> None:
+        self._call(False, present, weights[0], present)
+        for i in range(present.size):
+            weights[0, i] = self.exchange[1, i]
+
+    @kernel
+    def update(self, present: Vector, weights: Matrix, losses: Matrix) -> None:
+        self._call(True, present, weights[0], losses[0])
+
+    @kernel
+    def _call(self, learns: bool, present: Vector, weights: Vector, losses: Vector) -> None:
+        for row, values in enumerate((present, weights, losses)):
+            for i in range(values.size):
+                self.exchange[row, i] = values[i]
+        self.exchange_learns = learns
+        call_python(self.callback_id)

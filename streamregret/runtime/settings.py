@@ -1,0 +1,38 @@
+"""Which of a job's settings a checkpoint depends on."""
+
+from typing import Any
+
+import msgspec
+
+from streamregret.runtime.job import TUNABLE_OPTIONS, Job
+
+FIXED = {"target", "time", "id", "key", "served", "learner", "loss", "classes", "group"}
+"""Under another value the state would mean something else. So it would under most `options`."""
+APPLIED = {"windows", "switches", "alert", "join.default", "limits.pending", "limits.key_idle"}
+"""A change of these is applied to each stream. Any other setting is just read from the job."""
+
+
+def settings(job: Job) -> dict[str, Any]:
+    """Those that a checkpoint notes, by dotted name. Any at its default is left out."""
+    given, defaults = _flat(job), _flat(Job(source="")) | {"id": "id"}
+    noted = {name for name in given if name in FIXED | APPLIED or name.startswith("options.")}
+    return {
+        name: given[name] for name in sorted(noted) if given[name] not in (None, defaults.get(name))
+    }
+
+
+def conflict(stored: dict[str, Any], job: Job) -> str | None:
+    """Why the job cannot go on from state that was stored under these settings, if it cannot."""
+    now = settings(job)
+    for name in sorted((now.keys() | stored.keys()) - APPLIED):
+        before, after = (found.get(name, "the default") for found in (stored, now))
+        if before != after and name.removeprefix("options.") not in TUNABLE_OPTIONS:
+            return f"`{name}` was {before} and is now {after}"
+    return None
+
+
+def _flat(job: Job) -> dict[str, Any]:
+    flat: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(job))
+    for table in "join", "limits", "options":
+        flat |= {f"{table}.{name}": value for name, value in flat.pop(table).items()}
+    return flat

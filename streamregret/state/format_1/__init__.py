@@ -1,0 +1,119 @@
+"""The migration from format 1, which named every object's module, class and attributes.
+
+Each object's attributes, as plain data, become the stored state of the component that takes its
+place. A run becomes the values of its records.
+"""
+
+import io
+import pickle
+from typing import Any, ClassVar
+
+from streamregret.state import components
+from streamregret.state.components import Stateful
+from streamregret.state.format_1 import runs
+from streamregret.state.format_1.classes import DROPPED, RENAMED, TAGS, TAKEN_APART
+from streamregret.state.format_1.runs import Parts
+from streamregret.state.tree import Reader
+
+FOREIGN, OBJECT, RECORD = 1, 2, 3
+LONGEST_EXACT = 100_000
+
+
+def read(tree: Any, pickled: bytes | None) -> Any:
+    """The value of a body, or with no tree, of a user's own pickle."""
+    migration = Migration()
+    migration.foreign = pickled and _Unpickler(pickled, migration).load()
+    value = migration.foreign if tree is None else migration.value(tree)
+    return runs.records(value) if isinstance(value, Parts) else value
+
+
+def _class(module: str, name: str) -> Any:
+    path = f"{module.removeprefix('streamregret.')}.{name}"
+    if path in TAKEN_APART:
+        return Parts
+    if not module.startswith("streamregret.") or path not in TAGS:
+        raise ValueError(f"{module}.{name} is not one of streamregret's stored classes")
+    return components.find(TAGS[path])
+
+
+class Migration(Reader):
+    foreign: Any
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._windows: dict[str, Any] = {}
+        """From the latest accumulator, for the tracker state that holds it and comes next."""
+
+    def value(self, node: Any) -> Any:
+        match node:
+            case [kind, module, name, names, parts] if kind == OBJECT:
+                cls = _class(module, name)
+                self._seen.append(made := cls.__new__(cls))
+                self.fill(made, self._pairs(names, parts))
+                return made
+        return super().value(node)
+
+    def _make(self, node: list[Any]) -> Any:
+        match node:
+            case [kind, number] if kind == FOREIGN:
+                return self.foreign[number]
+            case [kind, module, name, names, parts] if kind == RECORD:
+                return _class(module, name)(**self._pairs(names, parts))
+        return super()._make(node)
+
+    def fill(self, made: Any, old: dict[str, Any]) -> None:
+        """Give a blank object, which may be of a user's subclass, its format 1 attributes."""
+        if not isinstance(made, Stateful):
+            vars(made).update(old)
+            return
+        cls: Any = type(made)
+        tag = next((components.TAGS[b].name for b in cls.__mro__ if b in components.TAGS), "")
+        known = {*components.stored(cls), *getattr(cls, "_fields", ())}
+        state: dict[str, Any] = dict.fromkeys(known & {"history", "earned"})
+        for attribute, value in old.items():
+            if (name := RENAMED.get(attribute, attribute)) in known:
+                state[name] = value
+            elif attribute in known:
+                state[attribute] = value
+            elif attribute not in DROPPED.get(tag, ()):
+                state.setdefault("added", {})[attribute] = value
+        made.__setstate__(state | self._additions(tag, old))
+
+    def _additions(self, tag: str, old: dict[str, Any]) -> dict[str, Any]:
+        match tag:
+            case "accumulator" | "log accumulator":
+                self._windows = {"window_names": tuple(old["window_names"]), "timed": old["timed"]}
+            case "tracker state":
+                return self._windows | {"approximate": False}
+            case "ring":
+                return {"start": 0}
+            case "window history":
+                return {"since": 0, "exact": not old["timed"] and old["length"] <= LONGEST_EXACT}
+            case "draw":
+                return {"turn": old.get("turn", -1)}
+            case "join":
+                return runs.join_additions(old)
+        return {}
+
+
+class _Unpickler(pickle._Unpickler):  # The one in C cannot see an object's state before it does.
+    """River's objects and users' own were pickled, with any of ours that they held."""
+
+    dispatch: ClassVar[Any] = dict(pickle._Unpickler.dispatch)
+    stack: list[Any]
+
+    def __init__(self, data: bytes, migration: Migration) -> None:
+        super().__init__(io.BytesIO(data))
+        self.migration = migration
+
+    def find_class(self, module: str, name: str) -> Any:
+        ours = module.startswith("streamregret.")
+        return _class(module, name) if ours else super().find_class(module, name)
+
+    def load_build(self) -> None:
+        if isinstance(self.stack[-2], Stateful):
+            self.migration.fill(self.stack[-2], self.stack.pop())
+        else:
+            super().load_build()  # type: ignore[misc]
+
+    dispatch[pickle.BUILD[0]] = load_build

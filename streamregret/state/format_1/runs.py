@@ -1,0 +1,113 @@
+"""A format 1 run as the records of format 2.
+
+It kept each waiting prediction twice: in the join, and under its id in the learner or the adapter.
+What those held becomes the ticket of the join's entry.
+"""
+
+from collections import OrderedDict, defaultdict
+from math import inf
+from typing import Any
+
+import msgspec
+
+from streamregret.state.components import blank
+
+ENTRY = ("id", "time", "label", "key", "ticket", "origin", "offset", "rank", "serial")
+SETTINGS = {
+    *("target", "time", "id", "key", "served", "learner", "loss", "classes", "group"),
+    *("windows", "switches", "alert", "join.default", "limits.pending", "limits.key_idle"),
+}
+KEPT = "partitions total identity offsets decoder merge read rejected first_rejects"
+
+Entry = dict[str, Any]
+
+
+class Parts:
+    """The attributes of an object that no one component replaces."""
+
+
+def _component(tag: str, state: dict[str, Any]) -> Any:
+    (made := blank(tag)).__setstate__(state)
+    return made
+
+
+def _columns(entries: list[Entry]) -> dict[str, list[Any]]:
+    return {name: [entry[name] for entry in entries] for name in ENTRY if name != "rank"}
+
+
+def join_additions(old: dict[str, Any]) -> dict[str, Any]:
+    def waiting(parts: Any) -> Any:
+        entries = [
+            dict(zip(ENTRY, row, strict=True)) for row in msgspec.msgpack.decode(parts.entries)
+        ]
+        state = {"entries": _columns(entries), "by_time": old["window"] is not None}
+        return _component("waiting entries", state)
+
+    return {name: waiting(old[name]) for name in ("predictions", "early")} | {"forgotten": 0}
+
+
+def records(shard: Any) -> dict[str, Any]:
+    join, streams, waiting = shard.join.__getstate__(), shard.streams, defaultdict(list)
+    columns = join["predictions"].__getstate__()["entries"]
+    for row in zip(*columns.values(), strict=True):
+        entry = dict(zip(columns, row, strict=True))
+        waiting[entry["key"]].append(entry)
+
+    values: dict[str, Any] = {}
+    for name, old in streams.by_name.items():
+        period = streams.last_period[name] if streams.period > -inf else None
+        adapter = _adapter(old, waiting[name])
+        values[f"stream {name}"] = {
+            "adapter": adapter,
+            "period": period,
+            "waiting": _columns(waiting[name]),
+        }
+    values["early labels"] = join["early"].__getstate__()["entries"]
+    values["finished 0"] = [*join["finished"]], [*join["finished"].values()]
+    progress = {
+        name: join[name] for name in ("clock", "previous", "counts", "forgotten", "capacity")
+    }
+    return values | {
+        "task": {"state": _task_state(shard), "join": progress, "period": streams.period}
+    }
+
+
+def _task_state(shard: Any) -> Any:
+    old = shard.settings
+    settings = {
+        name: old[name] for name in old.keys() & SETTINGS if (name, old[name]) != ("id", "id")
+    }
+    settings |= {f"options.{name}": value for name, value in old.get("options", {}).items()}
+    state = {name: getattr(shard, name) for name in KEPT.split()} | {"settings": settings}
+    state["written"] = {(role, old.get(role, "")): at for role, at in shard.written.items()}
+    state["watermark"] = shard.guard or _component(
+        "watermark", {"skew": inf, "clock": -inf, "held": []}
+    )
+    return _component("task state", state)
+
+
+def _adapter(old: Any, entries: list[Entry]) -> Any:
+    """The adapter, with each entry given its ticket."""
+    if hasattr(old, "tracker"):
+        for entry in entries:
+            entry["ticket"] = old.waiting[entry["id"]]
+        return _component("log adapter", {"learner": old.tracker, "has_default": old.has_default})
+    if hasattr(old, "policy"):
+        draws = old.policy.__getstate__()["pending"]
+        for entry in entries:
+            entry["ticket"] = draws.pop(entry["id"], None)
+        draws.clear()
+        waiting = sum(entry["ticket"] is not None for entry in entries)
+        return _component("policy adapter", vars(old) | {"learner": old.policy, "waiting": waiting})
+
+    pending = old.model.__getstate__()["pending"]
+    state = pending.__getstate__()
+    rows = state["rows_by_id"]
+    for entry in entries:  # Its ticket so far is its features, if the learner needs them.
+        row = rows.pop(entry["id"], None)
+        entry["ticket"] = (row, entry["ticket"]) if entry["ticket"] and row is not None else row
+    emptied: dict[str, Any] = {name: OrderedDict() for name in ("waiting", "passed", "answered")}
+    pending.__setstate__(
+        state | emptied | {"rows_by_id": {}, "free": [*state["free"], *rows.values()]}
+    )
+    return _component("forecast adapter", {"learner": old.model})

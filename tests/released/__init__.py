@@ -1,0 +1,1 @@
+"""The snippets and examples of release 0.1.0, which must keep running. Leave them as they are."""

@@ -1,0 +1,74 @@
+"""Unpack the stored examples, and compare results with the ones stored beside them."""
+
+import json
+import math
+import tarfile
+from pathlib import Path
+
+EXPECTED = "expected.json"
+NAMED_BY_DATA = {"streams", "windows", "candidates", "weights", "estimates"}
+"""The keys of these tables are names and not fields, so an extra one is a difference."""
+SOLVED = {"convex", "linear", "piecewise"}
+"""A solver finds these fields of a window, and its last digits depend on the processor."""
+
+
+def archive(kind):
+    return Path(__file__).with_name(f"{kind}.tar.xz")
+
+
+def unpack(kind, folder):
+    """Write the examples of one kind under `folder`, each in a folder with its name."""
+    with tarfile.open(archive(kind)) as tar:
+        for member in tar:
+            path = folder / member.name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(tar.extractfile(member).read())
+    return folder
+
+
+def expected(folder):
+    return json.loads((folder / EXPECTED).read_text())
+
+
+def plain(value):
+    """The value as JSON gives it back."""
+    return json.loads(json.dumps(value, default=lambda array: array.tolist()))
+
+
+def assert_equal(found, stored):
+    """Check the fields that `stored` has. A later release may add others."""
+    _assert_none(_differences(plain(found), plain(stored), 0.0, ()))
+
+
+def assert_close(found, stored):
+    """Like `assert_equal`, but numbers may differ by a part in 1e9, or by 1e-12 near zero."""
+    _assert_none(_differences(plain(found), plain(stored), 1e-9, ()))
+
+
+def _assert_none(differences):
+    lines = [f"{'.'.join(map(str, path))}: {what}" for path, what in differences]
+    assert not lines, "\n".join([f"{len(lines)} differences", *lines[:20]])
+
+
+def _differences(found, stored, tolerance, path):
+    if path[-3:-2] == ("windows",) and path[-1] in SOLVED:
+        tolerance = 1e-5
+    if isinstance(stored, dict) and isinstance(found, dict):
+        if path and path[-1] in NAMED_BY_DATA and (extra := found.keys() - stored.keys()):
+            yield path, f"also has {sorted(extra)}"
+        for name, value in stored.items():
+            if name in found:
+                yield from _differences(found[name], value, tolerance, (*path, name))
+            else:
+                yield (*path, name), "is missing"
+    elif isinstance(stored, list) and isinstance(found, list):
+        if len(found) != len(stored):
+            yield path, f"has {len(found)} items, not {len(stored)}"
+        for i, pair in enumerate(zip(found, stored, strict=False)):
+            yield from _differences(*pair, tolerance, (*path, i))
+    elif isinstance(stored, float) and isinstance(found, float):
+        close = math.isclose(found, stored, rel_tol=tolerance, abs_tol=tolerance / 1000)
+        if not (close or (math.isnan(found) and math.isnan(stored))):
+            yield path, f"is {found!r}, not {stored!r}"
+    elif found != stored:
+        yield path, f"is {found!r}, not {stored!r}"

@@ -1,0 +1,41 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.state.format_1.examples import assert_close, assert_equal, expected, unpack
+from tests.state.format_1.runs import RUNS
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    return unpack("runs", tmp_path_factory.mktemp("runs"))
+
+
+@pytest.fixture
+def run(request, examples, tmp_path, monkeypatch):
+    """A run, in a copy of the directory that the released code left."""
+    monkeypatch.chdir(shutil.copytree(examples / request.param, tmp_path / "run"))
+    return RUNS[request.param]
+
+
+@pytest.mark.parametrize("run", RUNS, indirect=True)
+def test_a_checkpoint_opens_goes_on_and_opens_again(run):
+    stored = expected(Path())
+    assert_equal(run.report(), stored["opened"])
+
+    run.write(grown=True)
+    assert_close(later := run.run(), stored["later"])
+    assert_close(run.outputs(), stored["outputs"])
+
+    assert_close(run.report(), stored["reopened"])
+    assert_equal(run.run(), later)
+
+
+# Finding nothing new is a pause in the stream, which ends the wait of opening events.
+@pytest.mark.parametrize("run", [n for n in RUNS if n != "blend-opening-events"], indirect=True)
+def test_a_run_that_finds_nothing_new_goes_on_later(run):
+    stored = expected(Path())
+    assert_close(run.run(), stored["resumed"])
+    run.write(grown=True)
+    assert_close(run.run(), stored["later"])
