@@ -74,7 +74,7 @@ def _get(url: str) -> bytes:
 def _one_look(streams: int) -> tuple[object, ...]:
     with sr.serve_metrics(_models(streams), port=0) as server:
         status, registry, values = server.watch.status(), CollectorRegistry(), []
-        for family in server.collector.collect():
+        for family in server.registry.collect():
             names = list(family.samples[0].labels)
             gauge = Gauge(family.name, family.documentation, names, registry=registry)
             values += [(gauge.labels(**s.labels), s.value) for s in family.samples]

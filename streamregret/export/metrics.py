@@ -1,6 +1,5 @@
 """The Prometheus collector."""
 
-import functools
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,18 +7,17 @@ from typing import Any
 
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
+from prometheus_client.samples import Sample
 
 from streamregret.export import series
 from streamregret.export.candidates import ranked_candidates
 from streamregret.export.haste import haste
-from streamregret.export.series import FAMILIES, STATES, Labels, Sample
+from streamregret.export.series import FAMILIES, STATES, Point
 from streamregret.export.watch import Watch, urgency
 
 PREFIX = "streamregret_"
 WITH_NOISE = 10
 """Noise levels cost ten times the rest of a report. Past this, only losing streams get them."""
-
-_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 
 class RegretCollector(Collector):
@@ -60,20 +58,12 @@ class RegretCollector(Collector):
     @haste()
     def collect(self) -> Iterable[Metric]:
         families = {name: _family(name) for name in FAMILIES}
-        for name, labels, value in self._samples():
+        for name, labels, value in self._points():
             if value is not None:
-                families[name].add_sample(PREFIX + name, dict(labels), float(value))
+                families[name].samples.append(Sample(PREFIX + name, labels, float(value)))
         return [family for family in families.values() if family.samples]
 
-    def text(self) -> str:
-        """A scrape in Prometheus's text format, many times as fast as the client writes it."""
-        families: dict[str, list[str]] = {name: [] for name in FAMILIES}
-        for name, labels, value in self._samples():
-            if value is not None:
-                families[name].append(f"{PREFIX}{name}{_written(labels)} {float(value)!r}\n")
-        return "".join(_heading(name) + "".join(lines) for name, lines in families.items() if lines)
-
-    def _samples(self) -> Iterator[Sample]:
+    def _points(self) -> Iterator[Point]:
         status = self.watch.status()
         standings = self.watch.standings(status)
         # A stream that has had an alarm stays, so that its count of episodes is seen to rise.
@@ -95,9 +85,9 @@ class RegretCollector(Collector):
 
         states = Counter[str](standing.alert.state for standing in standings.values())
         for state in STATES:
-            yield "streams", (("state", state),), states[state]
-        yield "dropped", (("what", "streams"),), len(standings) - len(kept)
-        yield "dropped", (("what", "candidates"),), left_out
+            yield "streams", {"state": state}, states[state]
+        yield "dropped", {"what": "streams"}, len(standings) - len(kept)
+        yield "dropped", {"what": "candidates"}, left_out
         if self.watch.is_run:
             yield from series.of_run(status)
 
@@ -105,13 +95,3 @@ class RegretCollector(Collector):
 def _family(name: str) -> Metric:
     kind = "counter" if name.endswith("_total") else "gauge"
     return Metric(PREFIX + name.removesuffix("_total"), FAMILIES[name], kind)
-
-
-def _heading(name: str) -> str:
-    return f"# HELP {PREFIX}{name} {FAMILIES[name]}\n# TYPE {PREFIX}{name} {_family(name).type}\n"
-
-
-@functools.lru_cache(maxsize=1 << 16)
-def _written(labels: Labels) -> str:
-    pairs = ",".join([f'{name}="{value.translate(_ESCAPES)}"' for name, value in sorted(labels)])
-    return pairs and f"{{{pairs}}}"

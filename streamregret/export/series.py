@@ -28,7 +28,7 @@ FAMILIES = {
     "last_event_timestamp_seconds": "Event time of the latest round.",
     "counted": "What happened beside the rounds, such as labels that matched no prediction.",
     "alert_state": "1 for the alert's present state, and 0 for the others.",
-    "alert_evidence": "The way to an alarm, from 0 to 1.",
+    "alert_evidence": "Progress toward an alarm, from 0 to 1.",
     "alert_episodes_total": "Times that the alert has turned to losing.",
     "alert_detectable_lift_ratio": "The smallest lift that the rounds so far could have shown.",
     "alert_audit_failed": "1 if the logged propensities do not add up.",
@@ -49,8 +49,9 @@ FAMILIES = {
     "healthy": "1 unless the run has a problem, which /healthz names.",
 }
 
-Labels = tuple[tuple[str, str], ...]
-Sample = tuple[str, Labels, float | None]
+Labels = dict[str, str]
+Point = tuple[str, Labels, float | None]
+"""A metric's name, its labels, and its value if that is known."""
 
 
 def label(name: Hashable) -> str:
@@ -59,54 +60,54 @@ def label(name: Hashable) -> str:
     return f"{text[: LONGEST_LABEL - 11]}...{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
 
-def of_stream(name: str, report: Report, candidates: Mapping[str, Hashable]) -> Iterator[Sample]:
+def of_stream(name: str, report: Report, candidates: Mapping[str, Hashable]) -> Iterator[Point]:
     """With the candidates to show, by label."""
-    stream = (("stream", label(name)),)
+    stream = {"stream": label(name)}
     yield "rounds_total", stream, report.rounds
     yield "last_event_timestamp_seconds", stream, report.time
     for what, count in report.counts.items():
-        yield "counted", (*stream, ("what", what)), count or None
+        yield "counted", {**stream, "what": what}, count or None
     for span, window in report.windows.items():
-        yield from _window((*stream, ("window", span)), window, candidates)
+        yield from _window({**stream, "window": span}, window, candidates)
     estimates = report.windows[LIFETIME].estimates
     for shown, key in candidates.items():
-        labels = (*stream, ("candidate", shown))
+        labels = {**stream, "candidate": shown}
         yield "candidate_weight", labels, report.weights.get(key)
         if estimate := estimates.get(key):
-            yield "candidate_lead", (*labels, ("bound", "lower")), estimate.lower
-            yield "candidate_lead", (*labels, ("bound", "upper")), estimate.upper
+            yield "candidate_lead", {**labels, "bound": "lower"}, estimate.lower
+            yield "candidate_lead", {**labels, "bound": "upper"}, estimate.upper
     yield from _alert(stream, report.alert)
 
 
 def _window(
     labels: Labels, window: WindowReport, candidates: Mapping[str, Hashable]
-) -> Iterator[Sample]:
+) -> Iterator[Point]:
     yield "loss", labels, window.loss
     yield "window_rounds", labels, window.rounds
     yield "variation", labels, window.dynamic.variation
     for kind in KINDS + OPTIONAL_KINDS:
         if comparator := getattr(window, kind):
-            of_kind = (*labels, ("kind", kind))
+            of_kind = {**labels, "kind": kind}
             yield "regret", of_kind, comparator.regret
             yield "regret_noise", of_kind, getattr(comparator, "noise", None)
     for shown, key in candidates.items():
-        of_candidate = (*labels, ("candidate", shown))
+        of_candidate = {**labels, "candidate": shown}
         if seen := window.candidates.get(key):
             yield "candidate_regret", of_candidate, seen.regret
         if estimate := window.estimates.get(key):
             yield "candidate_reward", of_candidate, estimate.ips
 
 
-def _alert(stream: Labels, alert: Verdict) -> Iterator[Sample]:
+def _alert(stream: Labels, alert: Verdict) -> Iterator[Point]:
     for state in STATES:
-        yield "alert_state", (*stream, ("state", state)), alert.state == state
+        yield "alert_state", {**stream, "state": state}, alert.state == state
     yield "alert_evidence", stream, alert.evidence
     yield "alert_episodes_total", stream, alert.episodes
     yield "alert_detectable_lift_ratio", stream, alert.detectable
     if alert.audit:
         yield "alert_audit_failed", stream, alert.audit == "failed"
     if alert.state == "losing":
-        labels = (*stream, ("candidate", label(alert.candidate)))
+        labels = {**stream, "candidate": label(alert.candidate)}
         yield "alert_regret", labels, alert.regret
         yield "alert_regret_lower_bound", labels, alert.lower_bound
         yield "alert_lift_ratio", labels, alert.lift
@@ -114,18 +115,18 @@ def _alert(stream: Labels, alert: Verdict) -> Iterator[Sample]:
         yield "alert_since_timestamp_seconds", labels, alert.since_time
 
 
-def of_run(status: Status) -> Iterator[Sample]:
+def of_run(status: Status) -> Iterator[Point]:
     # In a group the counts move with their shard, so a sum for the worker would rise and fall.
-    shards: dict[Labels, Status] = {(("shard", str(n)),): s for n, s in status.tasks.items()}
-    for labels, shard in (shards or {(): status}).items():
+    shards = [({"shard": str(number)}, shard) for number, shard in status.shards.items()]
+    for labels, shard in shards or [({}, status)]:
         yield "events_read_total", labels, shard.read
         yield "join_pending", labels, shard.pending
         for reason, count in shard.rejected.items():
-            yield "events_rejected_total", (*labels, ("reason", reason)), count
+            yield "events_rejected_total", {**labels, "reason": reason}, count
         for outcome, count in shard.outcomes.items():
-            yield "join_outcomes_total", (*labels, ("outcome", outcome)), count
+            yield "join_outcomes_total", {**labels, "outcome": outcome}, count
     for (topic, number), lag in status.lag.items():
-        yield "lag_records", (("topic", topic), ("partition", str(number))), lag
-    yield "checkpoint_age_seconds", (), status.checkpoint_age
-    yield "checkpoint_duration_seconds", (), status.checkpoint_seconds
-    yield "healthy", (), status.problem is None
+        yield "lag_records", {"topic": topic, "partition": str(number)}, lag
+    yield "checkpoint_age_seconds", {}, status.checkpoint_age
+    yield "checkpoint_duration_seconds", {}, status.checkpoint_seconds
+    yield "healthy", {}, status.problem is None

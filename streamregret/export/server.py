@@ -10,10 +10,10 @@ import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client.exposition import gzip_accepted
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.exposition import choose_encoder, gzip_accepted
 
 from streamregret.export import page
 from streamregret.export.haste import haste
@@ -31,9 +31,9 @@ class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, collector: RegretCollector, host: str, port: int) -> None:
-        self.collector, self.watch = collector, collector.watch
-        self._process = CollectorRegistry()
-        ProcessCollector(registry=self._process)
+        self.watch, self.registry = collector.watch, CollectorRegistry(auto_describe=True)
+        self.registry.register(collector)
+        ProcessCollector(registry=self.registry)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), Handler)
@@ -49,9 +49,6 @@ class Server(socketserver.ThreadingTCPServer):
         """Of the live page. Add /metrics or /healthz for those."""
         host = "localhost" if self.address.is_unspecified else str(self.address)
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
-
-    def metrics(self) -> str:
-        return self.collector.text() + generate_latest(self._process).decode()
 
     def close(self) -> None:
         self.shutdown()
@@ -78,31 +75,39 @@ class Handler(BaseHTTPRequestHandler):
     @haste()
     def do_GET(self) -> None:
         url = urlsplit(self.path)
+        query = parse_qs(url.query, keep_blank_values=True)
         # Otherwise any web site could read the page, by pointing its own name at 127.0.0.1.
         host = self.headers.get("Host", "localhost")
         if self.server.address.is_loopback and not LOCAL_HOST.fullmatch(host):
-            self._send(HTTPStatus.FORBIDDEN, FOREIGN_HOST)
+            self._send_text(HTTPStatus.FORBIDDEN, FOREIGN_HOST)
         elif url.path == "/":
-            asked = dict(parse_qsl(url.query, keep_blank_values=True))
-            html = page.live(self.server.watch, asked.get("stream"), asked.get("window"))
-            self._send(HTTPStatus.OK, html, "text/html")
+            stream, window = (query.get(key, [None])[-1] for key in ("stream", "window"))
+            self._send_text(HTTPStatus.OK, page.live(self.server.watch, stream, window), "html")
         elif url.path == "/metrics":
-            self._send(HTTPStatus.OK, self.server.metrics().rstrip(), "text/plain; version=0.0.4")
+            self._send_metrics(query.get("name[]"))
         elif url.path == "/healthz":
             problem = self.server.watch.status().problem
-            self._send(
-                HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK, problem or "ok"
-            )
+            status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
+            self._send_text(status, problem or "ok")
         else:
-            self._send(HTTPStatus.NOT_FOUND, "There are /, /metrics and /healthz.")
+            self._send_text(HTTPStatus.NOT_FOUND, "There are /, /metrics and /healthz.")
 
-    def _send(self, status: HTTPStatus, text: str, kind: str = "text/plain") -> None:
+    def _send_metrics(self, names: list[str] | None) -> None:
+        encode, content_type = choose_encoder(self.headers.get("Accept", ""))
+        registry = self.server.registry
+        body = encode(registry.restricted_registry(names) if names else registry)
+        self._send(HTTPStatus.OK, body, content_type)
+
+    def _send_text(self, status: HTTPStatus, text: str, kind: str = "plain") -> None:
         body = f"{text}\n".encode(errors="backslashreplace")
+        self._send(status, body, f"text/{kind}; charset=utf-8")
+
+    def _send(self, status: HTTPStatus, body: bytes, content_type: str) -> None:
         self.send_response(status)
         if gzip_accepted(self.headers.get("Accept-Encoding", "")):
             body = gzip.compress(body, compresslevel=1)  # A tenth of the time, for a quarter more.
             self.send_header("Content-Encoding", "gzip")
-        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")
         self.send_header("X-Content-Type-Options", "nosniff")

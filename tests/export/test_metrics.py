@@ -17,10 +17,8 @@ from tests.programs import require
 
 def collect(model, **limits):
     registry = CollectorRegistry()
-    registry.register(collector := sr.RegretCollector(model, **limits))
-    found, written = Scrape(generate_latest(registry).decode()), Scrape(collector.text())
-    assert written.samples == found.samples
-    return written
+    registry.register(sr.RegretCollector(model, **limits))
+    return Scrape(generate_latest(registry).decode())
 
 
 def blend():

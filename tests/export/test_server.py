@@ -1,17 +1,35 @@
 import threading
 
 import pytest
+from prometheus_client.openmetrics import parser as openmetrics
 
 import streamregret as sr
 from streamregret.export.server import serve
 from streamregret.runtime.status import Status
-from tests.export.tools import get, scrape, tracked
+from tests.export.tools import Scrape, get, scrape, tracked
 
 
 def test_two_exporters_work_in_one_process_and_on_loopback():
     with sr.serve_metrics(tracked(3), 0) as one, sr.serve_metrics(tracked(4), 0) as other:
         assert one.socket.getsockname()[0] == "127.0.0.1"
         assert [scrape(server.url).value("rounds_total") for server in (one, other)] == [3, 4]
+
+
+def test_a_scraper_may_ask_for_openmetrics():
+    with sr.serve_metrics(tracked(worse_from=1000), 0) as server:
+        _, text = get(f"{server.url}/metrics", Accept="application/openmetrics-text;version=1.0.0")
+        plain = scrape(server.url)
+    families = openmetrics.text_string_to_metric_families(text)
+    ours = [s for family in families for s in family.samples if "streamregret" in s.name]
+    assert ours == [s for s in plain.samples if "streamregret" in s.name]
+
+
+def test_a_scraper_may_name_the_metrics_it_wants():
+    names = ["streamregret_rounds_total", "process_open_fds"]
+    with sr.serve_metrics(tracked(3), 0) as server:
+        _, text = get(f"{server.url}/metrics?name[]={names[0]}&name[]={names[1]}")
+        expected = {sample.name for sample in scrape(server.url).samples} & set(names)
+    assert names[0] in expected and {sample.name for sample in Scrape(text).samples} == expected
 
 
 def test_a_closed_server_frees_its_port():
