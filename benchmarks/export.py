@@ -73,7 +73,7 @@ def _get(url: str) -> bytes:
 
 def _one_look(streams: int) -> tuple[object, ...]:
     with sr.serve_metrics(_models(streams), port=0) as server:
-        status, registry, values = server.watch.status(), CollectorRegistry(), []
+        status, registry, values = server.reader.status(), CollectorRegistry(), []
         for family in server.registry.collect():
             names = list(family.samples[0].labels)
             gauge = Gauge(family.name, family.documentation, names, registry=registry)
@@ -88,7 +88,7 @@ def _one_look(streams: int) -> tuple[object, ...]:
         seconds = cpu_seconds(
             lambda: _get(f"{server.url}/metrics"),
             by_gauges,
-            lambda: page.live(server.watch, None, None),
+            lambda: page.live(server.reader, None, None),
             lambda: page.saved(status),
             repeat=3,
         )

@@ -12,8 +12,8 @@ from prometheus_client.samples import Sample
 from streamregret.export import series
 from streamregret.export.candidates import ranked_candidates
 from streamregret.export.haste import haste
+from streamregret.export.reader import ReportReader, urgency
 from streamregret.export.series import FAMILIES, STATES, Point
-from streamregret.export.watch import Watch, urgency
 
 PREFIX = "streamregret_"
 WITH_NOISE = 10
@@ -49,7 +49,7 @@ class RegretCollector(Collector):
         for name, limit in ("max_streams", max_streams), ("max_candidates", max_candidates):
             if not isinstance(limit, int) or limit < 0:
                 raise ValueError(f"{name} must be a whole number from 0 up, not {limit!r}")
-        self.watch = Watch(model)
+        self.reader = ReportReader(model)
         self.max_streams, self.max_candidates = max_streams, max_candidates
 
     def describe(self) -> Iterable[Metric]:
@@ -64,8 +64,8 @@ class RegretCollector(Collector):
         return [family for family in families.values() if family.samples]
 
     def _points(self) -> Iterator[Point]:
-        status = self.watch.status()
-        standings = self.watch.standings(status)
+        status = self.reader.status()
+        standings = self.reader.standings(status)
         # A stream that has had an alarm stays, so that its count of episodes is seen to rise.
         kept = heapq.nsmallest(
             self.max_streams,
@@ -76,7 +76,7 @@ class RegretCollector(Collector):
         for place, name in enumerate(kept):
             losing = standings[name].alert.state == "losing"
             detail = len(kept) <= WITH_NOISE or (losing and place < WITH_NOISE)
-            report = self.watch.report(status, name, detail)
+            report = self.reader.report(status, name, detail)
             ranked = ranked_candidates(report)
             # Two names that read alike, such as 1 and "1", would make Prometheus refuse the scrape.
             candidates = {series.label(key): key for key in ranked[: self.max_candidates][::-1]}
@@ -88,7 +88,7 @@ class RegretCollector(Collector):
             yield "streams", {"state": state}, states[state]
         yield "dropped", {"what": "streams"}, len(standings) - len(kept)
         yield "dropped", {"what": "candidates"}, left_out
-        if self.watch.is_run:
+        if self.reader.is_run:
             yield from series.of_run(status)
 
 

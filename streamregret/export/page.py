@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlencode
 
 from streamregret.export.figures import Figures
-from streamregret.export.watch import Watch
+from streamregret.export.reader import ReportReader
 from streamregret.regret import times
 from streamregret.regret.report import Report, text, wording
 from streamregret.regret.windows.rolling import LIFETIME
@@ -27,40 +27,40 @@ class View(NamedTuple):
     figures: Figures
 
 
-def live(watch: Watch, stream: str | None, window: str | None) -> str:
+def live(reader: ReportReader, stream: str | None, window: str | None) -> str:
     """The page of one stream and window. By default, those that most need a look."""
-    status = watch.status()
-    ranking, started = watch.ranking(status), time.thread_time()
+    status = reader.status()
+    ranking, started = reader.ranking(status), time.thread_time()
     missing = stream if stream and stream not in status.streams else None
     if stream not in status.streams:
         stream = next(iter(ranking.worst), None)
-    views, pace = [], None
+    views, throughput = [], None
     if stream is not None:
-        report = watch.report(status, stream, detail=True)
+        report = reader.report(status, stream, detail=True)
         window = window if window and window in report.windows else _telling_window(report)
-        views, pace = [View(stream, Figures(report, window))], watch.paces.get(stream)
-    idle = time.monotonic() - pace.moved_at if pace else 0.0
+        views, throughput = [View(stream, Figures(report, window))], reader.throughputs.get(stream)
+    idle = time.monotonic() - throughput.moved_at if throughput else 0.0
     return _render(
         "live.html",
         status=status,
         ranking=ranking,
         views=views,
         missing=missing,
-        rate=pace and pace.rate,
+        rate=throughput and throughput.rate,
         idle=idle if idle >= STALE_SECONDS else None,
         now=time.time(),
         link=lambda stream, window=None: (
             "?" + urlencode({"stream": stream, "window": window or ""})
         ),
-        rest=lambda: max(1.0, watch.pages.rest(started)),
+        rest=lambda: max(1.0, reader.page_cycle.rest(started)),
     )
 
 
 def saved(status: Status) -> str:
     """One page that needs no server and no script, with every window of the worst streams."""
-    watch = Watch(lambda: status)
-    ranking = watch.ranking(status)
-    reports = {name: watch.report(status, name, detail=True) for name in ranking.worst}
+    reader = ReportReader(lambda: status)
+    ranking = reader.ranking(status)
+    reports = {name: reader.report(status, name, detail=True) for name in ranking.worst}
     views = [View(name, Figures(r, window)) for name, r in reports.items() for window in r.windows]
     places = {(view.stream, view.figures.name): n for n, view in enumerate(views)}
     return _render(

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Hashable, Iterator, Mapping
 from typing import get_args, get_type_hints
 
-from streamregret.export.watch import printable
+from streamregret.export.reader import printable
 from streamregret.regret.report import KINDS, Report, WindowReport
 from streamregret.regret.report.verdict import Verdict
 from streamregret.regret.windows.rolling import LIFETIME

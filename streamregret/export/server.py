@@ -31,7 +31,7 @@ class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, collector: RegretCollector, host: str, port: int) -> None:
-        self.watch, self.registry = collector.watch, CollectorRegistry(auto_describe=True)
+        self.reader, self.registry = collector.reader, CollectorRegistry(auto_describe=True)
         self.registry.register(collector)
         ProcessCollector(registry=self.registry)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -82,11 +82,11 @@ class Handler(BaseHTTPRequestHandler):
             self._send_text(HTTPStatus.FORBIDDEN, FOREIGN_HOST)
         elif url.path == "/":
             stream, window = (query.get(key, [None])[-1] for key in ("stream", "window"))
-            self._send_text(HTTPStatus.OK, page.live(self.server.watch, stream, window), "html")
+            self._send_text(HTTPStatus.OK, page.live(self.server.reader, stream, window), "html")
         elif url.path == "/metrics":
             self._send_metrics(query.get("name[]"))
         elif url.path == "/healthz":
-            problem = self.server.watch.status().problem
+            problem = self.server.reader.status().problem
             status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
             self._send_text(status, problem or "ok")
         else:

@@ -98,7 +98,7 @@ def test_streams_come_and_go_with_the_mapping():
     assert registry.get_sample_value("streamregret_rounds_total", {"stream": "7"}) == 10
     streams.clear()
     assert registry.get_sample_value("streamregret_rounds_total", {"stream": "7"}) is None
-    assert not collector.watch.paces
+    assert not collector.reader.throughputs
 
 
 def test_past_the_limit_a_losing_stream_is_kept_and_the_rest_are_counted():

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import time
 from html.parser import HTMLParser
 
 import numpy as np
@@ -9,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streamregret as sr
-from streamregret.export import page, watch
+from streamregret.export import page
 from streamregret.export.charts import value_axis
 from streamregret.export.figures import COLOURS, Figures
-from streamregret.export.watch import LISTED, Watch
+from streamregret.export.reader import LISTED, DutyCycle, ReportReader
 from streamregret.runtime.batches import Partition
 from streamregret.runtime.status import Status
 from tests.export.tools import HOSTILE, logged, tracked
@@ -37,7 +38,7 @@ class Read(HTMLParser):
 
 
 def live(source, stream=None, window=None):
-    return Read(page.live(Watch(source), stream, window)).text
+    return Read(page.live(ReportReader(source), stream, window)).text
 
 
 def points(shape):
@@ -68,7 +69,7 @@ def test_each_state_has_its_sentence(make, words):
 
 def test_the_window_shown_first_holds_the_start_of_the_alarm():
     def shown(**settings):
-        html = page.live(Watch(tracked(windows=(100, 1000), **settings)), None, "unknown")
+        html = page.live(ReportReader(tracked(windows=(100, 1000), **settings)), None, "unknown")
         return re.search(r'<main [^>]*window=(\w+)"', html)[1]
 
     assert [shown(), shown(worse_from=1280), shown(worse_from=500)] == ["100", "1000", "all"]
@@ -88,12 +89,12 @@ def test_the_worst_streams_are_listed_first_and_any_can_be_chosen():
 
 def test_a_stream_that_stands_still_is_marked_stale(monkeypatch):
     now, tracker = [0.0], tracked(10)
-    monkeypatch.setattr(watch.time, "monotonic", lambda: now[0])
-    watching = Watch(tracker)
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    reader = ReportReader(tracker)
 
     def at(seconds):
         now[0] = seconds
-        return Read(page.live(watching, None, None)).text
+        return Read(page.live(reader, None, None)).text
 
     assert "No new round" not in at(0)
     assert "No new round for at least 5 min" in at(300)
@@ -102,9 +103,9 @@ def test_a_stream_that_stands_still_is_marked_stale(monkeypatch):
 
 
 def test_one_slow_page_does_not_put_off_the_next(monkeypatch):
-    monkeypatch.setattr(watch.time, "thread_time", lambda: 0.0)
-    thrift = watch.Thrift(0.01, longest=10)
-    assert [thrift.rest(-cost) for cost in (30, 0.02, 0.02, 1, 1)] == [0, 2, 2, 2, 10]
+    monkeypatch.setattr(time, "thread_time", lambda: 0.0)
+    cycle = DutyCycle(0.01, longest=10)
+    assert [cycle.rest(-cost) for cost in (30, 0.02, 0.02, 1, 1)] == [0, 2, 2, 2, 10]
 
 
 def test_health_shows_the_run():

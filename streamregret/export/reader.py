@@ -1,4 +1,4 @@
-"""What an exporter looks at, and what it remembers between looks."""
+"""Reads streams' reports for the exporters, and keeps their throughput and ranking."""
 
 import heapq
 import inspect
@@ -16,8 +16,8 @@ RATE_SECONDS = 3.0
 """The least time over which a stream's rate is measured."""
 
 
-class Pace(NamedTuple):
-    """How a stream has moved, by this process's clock and as far as anyone has looked."""
+class Throughput(NamedTuple):
+    """A stream's rounds a second and when it last had one, as seen in successive reports."""
 
     rounds: int
     moved_at: float
@@ -25,14 +25,15 @@ class Pace(NamedTuple):
     measured_rounds: int
     rate: float | None = None
 
-    def after(self, rounds: int, now: float) -> "Pace":
+    def after(self, rounds: int, now: float) -> "Throughput":
         moved_at = self.moved_at if rounds == self.rounds else now
         if (elapsed := now - self.measured_at) < RATE_SECONDS:
             return self._replace(rounds=rounds, moved_at=moved_at)
-        return Pace(rounds, moved_at, now, rounds, max(rounds - self.measured_rounds, 0) / elapsed)
+        rate = max(rounds - self.measured_rounds, 0) / elapsed
+        return Throughput(rounds, moved_at, now, rounds, rate)
 
 
-class Thrift:
+class DutyCycle:
     """How long to rest between repeats of a task, so that it takes only `share` of a core."""
 
     def __init__(self, share: float, longest: float) -> None:
@@ -50,32 +51,34 @@ class Ranking(NamedTuple):
     losing: int
 
 
-class Watch:
-    """A run, given as the function that returns its status, or a user's own models."""
+class ReportReader:
+    """Reads a user's own models, or a run, given as the function that returns its status."""
 
     def __init__(self, source: Any) -> None:
         self.is_run = inspect.isroutine(source)
         self.status: Callable[[], Status] = source if self.is_run else lambda: _of(source)
         self.status()  # What tracks no regret is refused now, and not in every scrape.
-        self.paces: dict[str, Pace] = {}
-        self.pages, self._rankings = Thrift(0.01, longest=10), Thrift(0.005, longest=60)
+        self.throughputs: dict[str, Throughput] = {}
+        self.page_cycle = DutyCycle(0.01, longest=10)
+        self._ranking_cycle = DutyCycle(0.005, longest=60)
         self._ranking, self._ranked_until = Ranking({}, 0), 0.0
 
     def report(self, status: Status, name: str, detail: bool) -> Report:
         report: Report = status.streams[name].report(detail=detail)
         rounds, now = report.rounds, time.monotonic()
-        self.paces[name] = self.paces.get(name, Pace(rounds, now, now, rounds)).after(rounds, now)
+        before = self.throughputs.get(name) or Throughput(rounds, now, now, rounds)
+        self.throughputs[name] = before.after(rounds, now)
         return report
 
     def standings(self, status: Status) -> dict[str, Standing]:
         started = time.thread_time()
-        for name in self.paces.copy().keys() - status.streams.keys():
-            self.paces.pop(name, None)
+        for name in self.throughputs.copy().keys() - status.streams.keys():
+            self.throughputs.pop(name, None)
         standings = {name: stream.standing() for name, stream in status.streams.items()}
         worst = heapq.nsmallest(LISTED, standings.items(), key=lambda item: _worst_first(*item))
         losing = sum(standing.alert.state == "losing" for standing in standings.values())
         self._ranking = Ranking(dict(worst), losing)
-        self._ranked_until = time.monotonic() + self._rankings.rest(started)
+        self._ranked_until = time.monotonic() + self._ranking_cycle.rest(started)
         return standings
 
     def ranking(self, status: Status) -> Ranking:
