@@ -1,5 +1,6 @@
 """Axes and shapes, placed in percentages so that a chart fits any width with no script."""
 
+import bisect
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -72,10 +73,10 @@ class Chart:
 
     def hints(self, curves: Curves, describe: Callable[[int], Iterable[str]]) -> None:
         """Columns that tell the values at some of the points when the pointer rests on them."""
-        points = np.unique(np.linspace(0, curves.rounds.size - 1, HINTS).astype(int))
+        points = sorted({(curves.rounds.size - 1) * n // (HINTS - 1) for n in range(HINTS)})
         rounds = curves.rounds[points]
         edges = [0, *self.x((rounds[1:] + rounds[:-1]) / 2).round(1).tolist(), 100]
-        for point, left, right in zip(points.tolist(), edges, edges[1:], strict=False):
+        for point, left, right in zip(points, edges, edges[1:], strict=False):
             lines = [moment(int(curves.rounds[point]), curves.times[point]), *describe(point)]
             self.shapes.append(Shape("hint", f"M{left} 0H{right}V100H{left}z", "\n".join(lines)))
 
@@ -107,7 +108,7 @@ def round_axis(before: int, curves: Curves, ticks: int) -> tuple[Axis, list[Tick
     span = known[-1] - known[0] if known.size else 0
     part = slice(0, 10) if span > 30 * DAY else slice(5, 16) if span > DAY / 2 else slice(11, 19)
     marked = []
-    for point in np.unique(np.searchsorted(rounds, np.linspace(*scale, ticks))):
+    for point in sorted({bisect.bisect_left(rounds, at) for at in np.linspace(*scale, ticks)}):
         number, time = f"round {rounds[point]:,}", curves.times[point]
         labels = (number,) if math.isnan(time) else (times.describe(time)[part], number)
         marked.append(Tick(scale.at(rounds[point]), *labels))

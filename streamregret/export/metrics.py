@@ -1,6 +1,7 @@
 """The Prometheus collector."""
 
 import heapq
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,8 +12,7 @@ from prometheus_client.samples import Sample
 
 from streamregret.export import series
 from streamregret.export.candidates import ranked_candidates
-from streamregret.export.haste import haste
-from streamregret.export.reader import ReportReader, urgency
+from streamregret.export.reader import ReportReader, example_tracker, urgency
 from streamregret.export.series import FAMILIES, STATES, Point
 
 PREFIX = "streamregret_"
@@ -51,11 +51,14 @@ class RegretCollector(Collector):
                 raise ValueError(f"{name} must be a whole number from 0 up, not {limit!r}")
         self.reader = ReportReader(model)
         self.max_streams, self.max_candidates = max_streams, max_candidates
+        # Warm up in the caller's thread. A learner has a few kernels of its own.
+        example_tracker().report()
+        for stream in itertools.islice(self.reader.status().streams.values(), 1):
+            stream.report(detail=False)
 
     def describe(self) -> Iterable[Metric]:
         return map(_family, FAMILIES)
 
-    @haste()
     def collect(self) -> Iterable[Metric]:
         families = {name: _family(name) for name in FAMILIES}
         for name, labels, value in self._points():

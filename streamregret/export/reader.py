@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from streamregret.estimators.lookup import find_learner
 from streamregret.regret.report import Report, Standing
-from streamregret.runtime.batches import DEFAULT
+from streamregret.regret.tracker import RegretTracker
 from streamregret.runtime.status import Status
 
 LISTED = 8
@@ -88,6 +88,18 @@ class ReportReader:
         if not fits or time.monotonic() >= self._ranked_until:
             self.standings(status)
         return self._ranking
+
+
+def example_tracker() -> RegretTracker:
+    """A tracker whose report uses the kernels that all reports share, to warm up on.
+
+    Imports and loading kernels release the GIL over a thousand times. Beside a busy thread each
+    release can cost a switch interval of 5 ms, so a first scrape that did them could time out.
+    """
+    tracker = RegretTracker(windows=(16, "1m"))
+    for t in range(32):
+        tracker.update(0.5, {"a": t % 2, "b": 0.5}, time=t)
+    return tracker
 
 
 def urgency(standing: Standing) -> tuple[bool, bool]:

@@ -16,8 +16,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder, gzip_accepted
 
 from streamregret.export import page
-from streamregret.export.haste import haste
 from streamregret.export.metrics import RegretCollector
+from streamregret.export.reader import ReportReader, example_tracker
 
 LOOPBACK = "127.0.0.1"
 LOCAL_HOST = re.compile(r"(localhost|host\.docker\.internal|[\d.]+|\[[\da-f:.]+\])(:\d+)?", re.I)
@@ -42,6 +42,7 @@ class Server(socketserver.ThreadingTCPServer):
             raise OSError(f"cannot listen on {host}:{port}: {reason}") from error
         bound, self.port = self.socket.getsockname()[:2]
         self.address = ipaddress.ip_address(bound)
+        page.live(ReportReader(example_tracker()), None, None)  # Compiles the templates.
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 
     @property
@@ -72,7 +73,6 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_: Any) -> None:
         return
 
-    @haste()
     def do_GET(self) -> None:
         url = urlsplit(self.path)
         query = parse_qs(url.query, keep_blank_values=True)

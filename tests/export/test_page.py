@@ -183,6 +183,6 @@ def test_an_axis_holds_its_values_and_zero(values, steps):
     assert "0" in [tick.label for tick in ticks] and len(ticks) <= 2 * steps
 
 
-def test_metrics_alone_import_no_templates():
-    code = "import sys, streamregret as sr; sr.serve_metrics({}, 0); print('jinja2' in sys.modules)"
+def test_a_collector_alone_imports_no_templates():
+    code = "import sys, streamregret as sr; sr.RegretCollector({}); print('jinja2' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,3 +1,6 @@
+import gc
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -60,6 +63,46 @@ def test_scrapes_are_consistent_while_learning_goes_on():
         assert found.value("loss", window="all") == 2 * rounds
         assert found.value("regret", window="all", kind="static") == rounds
     assert scrapes[0].value("rounds_total") < scrapes[-1].value("rounds_total")
+
+
+def test_a_scrape_and_a_page_leave_the_interpreter_settings_alone():
+    def settings():
+        return sys.getswitchinterval(), gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()
+
+    class Observed(sr.RegretTracker):
+        def report(self, detail=True):
+            seen.append(settings())
+            return super().report(detail)
+
+    before, seen = settings(), []
+    with sr.serve_metrics(Observed(), 0) as server:
+        for path in "/metrics", "/":
+            count = len(seen)
+            assert get(server.url + path)[0] == 200 and len(seen) > count
+    assert {*seen, settings()} == {before}
+
+
+FIRST_REQUESTS = """
+import sys
+import streamregret as sr
+from streamregret.compiled import cache
+from tests.export.tools import get, tracked
+
+def loaded():
+    return {*sys.modules, *cache._loaded}
+
+streams = {}
+with sr.serve_metrics(streams, 0) as server:
+    streams["late"] = tracked(windows=(100, 500, "1h"))
+    get(f"{server.url}/healthz")
+    before = loaded()
+    assert get(f"{server.url}/metrics")[0] == get(server.url)[0] == 200
+    print(sorted(loaded() - before))
+"""
+
+
+def test_the_first_scrape_and_page_load_no_module_and_no_kernel():
+    assert subprocess.check_output([sys.executable, "-c", FIRST_REQUESTS], text=True) == "[]\n"
 
 
 def test_health_names_the_problem():
