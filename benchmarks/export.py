@@ -1,11 +1,13 @@
 """What watching costs: a scrape, the live page, and both while learning goes on.
 
 Streams are default blends of 10 candidates with full windows. A scrape is a whole gzipped answer
-over loopback, and reads every report afresh. Its peer is prometheus_client's own server with the
-same series in Gauges, which are set from a ready list of values before each scrape: the peer
-computes no regret. Both figures include the client's few milliseconds.
+over loopback, in OpenMetrics as Prometheus asks for it, and reads every report afresh. Its CPU time
+includes the client's few milliseconds.
 
-In the second table a separate process scrapes every 5 seconds, as Prometheus would, and polls the
+The second table is how long another process waits for an answer while a thread here learns flat
+out. Each row has a process of its own, so that its first scrape and page really are the first.
+
+In the third table a separate process scrapes every 5 seconds, as Prometheus would, and polls the
 page as its script does. The learner runs flat out, so each moment that the server's threads hold
 the interpreter is taken from it: the slowdown is the share of the process's CPU time that the
 learning thread did not get. Looks come by the clock, so on a machine too busy to give the process a
@@ -13,16 +15,19 @@ core, that share is overstated. The last column is what the looks took of a whol
 machine the two agree.
 """
 
+import functools
 import gzip
 import itertools
 import multiprocessing
 import re
+import statistics
 import time
+import timeit
 import urllib.request
 from collections.abc import Callable, Iterator, MutableSequence
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
 import streamregret as sr
 from benchmarks.harness import Options, Table, cpu_seconds
@@ -30,23 +35,22 @@ from streamregret.export import page
 
 CANDIDATES = 10
 SCRAPE_SECONDS = 5
+SPAWN = multiprocessing.get_context("spawn")
 
 
 def run(options: Options) -> Iterator[Table]:
     sizes = (1, 100, 1000, 10_000) if options.full else (1, 100, 1000)
     yield Table(
         "One look, in CPU milliseconds",
-        (
-            "streams",
-            "series",
-            "a scrape",
-            "Gauges",
-            "times as fast",
-            "live page",
-            "saved page",
-            "kB",
-        ),
+        ("streams", "series", "a scrape", "live page", "saved page", "kB"),
         [_one_look(streams) for streams in sizes],
+    )
+    with ProcessPoolExecutor(1, SPAWN, max_tasks_per_child=1) as fresh:
+        waits = list(fresh.map(_beside_a_learner, (1, 10, 100, 1000)))
+    yield Table(
+        "Beside a busy learner, in wall milliseconds",
+        ("streams", "first scrape", "later scrapes", "first page", "later pages"),
+        waits,
     )
     yield Table(
         "Learning with an open page and a scrape every 5 seconds",
@@ -73,37 +77,44 @@ def _get(url: str) -> bytes:
 
 def _one_look(streams: int) -> tuple[object, ...]:
     with sr.serve_metrics(_models(streams), port=0) as server:
-        status, registry, values = server.reader.status(), CollectorRegistry(), []
-        for family in server.registry.collect():
-            names = list(family.samples[0].labels)
-            gauge = Gauge(family.name, family.documentation, names, registry=registry)
-            values += [(gauge.labels(**s.labels), s.value) for s in family.samples]
-        peer, _ = start_http_server(0, "127.0.0.1", registry)
-
-        def by_gauges() -> None:
-            for gauge, value in values:
-                gauge.set(value)
-            _get(f"http://127.0.0.1:{peer.server_port}/metrics")
-
+        status = server.reader.status()
+        series = sum(len(family.samples) for family in server.registry.collect())
         seconds = cpu_seconds(
             lambda: _get(f"{server.url}/metrics"),
-            by_gauges,
             lambda: page.live(server.reader, None, None),
             lambda: page.saved(status),
             repeat=3,
         )
-        peer.shutdown()
-        peer.server_close()
-    ours, theirs, *pages = (1000 * each for each in seconds)
-    return (
-        streams,
-        len(values),
-        ours,
-        theirs,
-        theirs / ours,
-        *pages,
-        len(page.saved(status)) // 1000,
-    )
+    return streams, series, *(1000 * each for each in seconds), len(page.saved(status)) // 1000
+
+
+def _learn_until(models: dict[str, sr.BlendRegressor], finished: Callable[[], bool]) -> int:
+    """Give each model a round in turn, and return the number of rounds."""
+    names = [f"model_{i}" for i in range(CANDIDATES)]
+    forecasts = np.random.default_rng(1).random((997, CANDIDATES)).tolist()
+    rows, rounds = itertools.cycle([dict(zip(names, x, strict=True)) for x in forecasts]), 0
+    while not finished():
+        for model in models.values():
+            model.learn_predict_one(next(rows), 0.5)
+        rounds += len(models)
+    return rounds
+
+
+def _waits(url: str) -> list[float]:
+    """Milliseconds for the first scrape, the median later one, and the same for the page."""
+    found = []
+    for path in "/metrics", "/":
+        first, *later = timeit.repeat(functools.partial(_get, url + path), number=1, repeat=6)
+        found += [1000 * first, 1000 * statistics.median(later)]
+    return found
+
+
+def _beside_a_learner(streams: int) -> tuple[object, ...]:
+    models = _models(streams)
+    with sr.serve_metrics(models, port=0) as server, ProcessPoolExecutor(1, SPAWN) as client:
+        waits = client.submit(_waits, server.url)
+        _learn_until(models, waits.done)
+    return streams, *waits.result()
 
 
 def _look(url: str, counts: MutableSequence[int]) -> None:
@@ -119,29 +130,14 @@ def _look(url: str, counts: MutableSequence[int]) -> None:
 
 
 def _watched(streams: int, seconds: float) -> tuple[object, ...]:
-    models, rng = _models(streams), np.random.default_rng(1)
-    names = [f"model_{i}" for i in range(CANDIDATES)]
-    rows = itertools.cycle(
-        [dict(zip(names, x, strict=True)) for x in rng.random((997, 10)).tolist()]
-    )
-
-    def learn_until(finished: Callable[[], bool]) -> int:
-        rounds = 0
-        while not finished():
-            for model in models.values():
-                model.learn_predict_one(next(rows), 0.5)
-            rounds += streams
-        return rounds
-
-    context = multiprocessing.get_context("spawn")
-    counts = context.Array("i", 2, lock=False)
+    models, counts = _models(streams), SPAWN.Array("i", 2, lock=False)
     with sr.serve_metrics(models, port=0) as server:
-        watcher = context.Process(target=_look, args=(server.url, counts), daemon=True)
+        watcher = SPAWN.Process(target=_look, args=(server.url, counts), daemon=True)
         watcher.start()
-        learn_until(lambda: counts[1] > 1 or not watcher.is_alive())  # Templates compile once.
+        _learn_until(models, lambda: counts[1] > 1 or not watcher.is_alive())
         before, end = list(counts), time.monotonic() + seconds
         learning, everything = time.thread_time(), time.process_time()
-        rounds = learn_until(lambda: time.monotonic() > end)
+        rounds = _learn_until(models, lambda: time.monotonic() > end)
         learning, everything = time.thread_time() - learning, time.process_time() - everything
         looks = [now - then for now, then in zip(counts, before, strict=True)]
         watcher.terminate()
