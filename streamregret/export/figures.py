@@ -52,6 +52,12 @@ class Figures:
     def colour(self, candidate: Hashable) -> str:
         return self.colours.get(candidate, "other")
 
+    @property
+    def filling(self) -> bool:
+        """Whether the window began after the stream did, and is still short of its length."""
+        length = int(self.name) if self.name.isdecimal() else 0
+        return self.window.rounds < min(length, self.report.rounds)
+
     def gauges(self) -> Iterator[Gauge]:
         """Each regret now, and over time against its noise level."""
         for kind in KINDS:

@@ -84,9 +84,9 @@ def fragment(report: Report) -> str:
 
 def _telling_window(report: Report) -> str:
     """The shortest window that holds the start of an alarm, or with none the first rolling one."""
+    rounds = {name: window.rounds for name, window in report.windows.items() if window.rounds}
     if report.alert.since is None:
-        return [*report.windows][:2][-1]
-    rounds = {name: window.rounds for name, window in report.windows.items()}
+        return next((name for name in rounds if name != LIFETIME), LIFETIME)
     holding = [name for name in rounds if rounds[name] > report.rounds - report.alert.since]
     return min(holding, key=rounds.__getitem__, default=LIFETIME)
 

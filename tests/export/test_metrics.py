@@ -11,7 +11,7 @@ from streamregret.export.series import FAMILIES
 from streamregret.regret.report import KINDS
 from streamregret.runtime.batches import Partition
 from streamregret.runtime.status import Status
-from tests.export.tools import START, Scrape, logged, tracked
+from tests.export.tools import START, Resumed, Scrape, logged, tracked
 from tests.programs import require
 
 
@@ -42,6 +42,16 @@ def test_a_scrape_is_the_report():
         for key, seen in window.candidates.items():
             assert found.value("candidate_regret", window=name, candidate=key) == seen.regret
     assert not found.find("events_read_total")
+
+
+@pytest.mark.parametrize("held", [0, 30])
+def test_a_window_added_late_counts_only_its_own_rounds(held):
+    found = collect(stream := Resumed(held))
+    window = stream.report().windows["500"]
+    assert (found.value("rounds_total"), found.value("window_rounds", window="500")) == (2000, held)
+    assert found.value("regret", window="500", kind="static") == window.static.regret
+    for name in "candidate_regret", "regret_noise":
+        assert bool(found.find(name, window="500")) == (held > 0)
 
 
 def test_the_optional_comparators_are_further_kinds_of_regret():

@@ -16,7 +16,7 @@ from streamregret.export.figures import COLOURS, Figures
 from streamregret.export.reader import LISTED, DutyCycle, ReportReader
 from streamregret.runtime.batches import Partition
 from streamregret.runtime.status import Status
-from tests.export.tools import HOSTILE, logged, tracked
+from tests.export.tools import HOSTILE, Resumed, logged, tracked
 
 
 class Read(HTMLParser):
@@ -73,6 +73,28 @@ def test_the_window_shown_first_holds_the_start_of_the_alarm():
         return re.search(r'<main [^>]*window=(\w+)"', html)[1]
 
     assert [shown(), shown(worse_from=1280), shown(worse_from=500)] == ["100", "1000", "all"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("worse_from", [None, 1280])
+@pytest.mark.parametrize(
+    ("held", "words"), [(0, "no rounds yet"), (1, "only 1 round so"), (30, "only 30 rounds so")]
+)
+def test_a_window_added_late_says_how_little_it_holds(held, words, worse_from):
+    stream = Resumed(held, worse_from=worse_from)
+    chosen = live(stream, window="500")
+    assert ("Rolling regret over time" in chosen) == (held > 0)
+    saved, notebook = page.saved(Status({"default": stream})), stream.report()._repr_html_()
+    for text in chosen, Read(saved).text, Read(notebook).text:
+        assert f"This window holds {words}" in text and text.count("This window holds") == 1
+
+
+def test_the_page_does_not_open_on_an_empty_window():
+    assert "Summed from round 1,001" in live(Resumed(0))
+
+
+def test_a_window_as_young_as_its_stream_needs_no_note():
+    assert "This window holds" not in live(tracked(5)) + live(sr.RegretTracker())
 
 
 def test_the_worst_streams_are_listed_first_and_any_can_be_chosen():

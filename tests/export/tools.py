@@ -2,11 +2,13 @@
 
 import urllib.error
 import urllib.request
+from dataclasses import replace
 
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 import streamregret as sr
+from streamregret.regret.report import WindowReport
 
 START = 1_700_000_000
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -52,6 +54,21 @@ def tracked(rounds=2000, worse_from=None, names=("a", "b"), seed=0, **settings):
         losses[names[0]][worse_from:] -= 0.8
     tracker.update_many(served, losses, time=START + 60 * np.arange(rounds))
     return tracker
+
+
+class Resumed:
+    """A tracker with a first window, of 500 rounds, that was added `held` rounds ago."""
+
+    def __init__(self, held, **settings):
+        self.held, self.tracker = str(held), tracked(windows=(held or 1, 1000), **settings)
+        self.standing = self.tracker.standing
+
+    def report(self, detail=True):
+        report = self.tracker.report(detail)
+        names = {"all": "all", "500": self.held, "1000": "1000"}
+        windows = {new: report.windows.get(old, WindowReport()) for new, old in names.items()}
+        past = {new: report.timelines[old] for new, old in names.items() if old in report.timelines}
+        return replace(report, windows=windows, timelines=past)
 
 
 def logged(rounds=3000, understated=1.0):
