@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from streamregret.estimators.lookup import find_learner
 from streamregret.regret.report import Report, Standing
 from streamregret.regret.tracker import RegretTracker
+from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.status import Status
 
 LISTED = 8

@@ -117,7 +117,7 @@ def _alert(stream: Labels, alert: Verdict) -> Iterator[Point]:
 
 def of_run(status: Status) -> Iterator[Point]:
     # In a group the counts move with their shard, so a sum for the worker would rise and fall.
-    shards = [({"shard": str(number)}, shard) for number, shard in status.shards.items()]
+    shards = [({"shard": str(number)}, shard) for number, shard in status.tasks.items()]
     for labels, shard in shards or [({}, status)]:
         yield "events_read_total", labels, shard.read
         yield "join_pending", labels, shard.pending

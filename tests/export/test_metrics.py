@@ -167,7 +167,7 @@ def test_every_metric_is_exported_documented_and_clean_for_promtool():
 
 
 def test_in_a_group_counts_are_labelled_by_shard():
-    found = collect(lambda: Status(read=5, shards={0: Status(read=2), 3: Status(read=3)}))
+    found = collect(lambda: Status(read=5, tasks={0: Status(read=2), 3: Status(read=3)}))
     assert {s.labels["shard"]: s.value for s in found.find("events_read_total")} == {"0": 2, "3": 3}
 
 
