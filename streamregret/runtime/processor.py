@@ -68,21 +68,17 @@ class EventProcessor:
         keys = () if events.keys is None else events.keys.tolist()
         if not refusals and len(streams) + len(set(keys).difference(streams, [None])) <= limit:
             return None
-        new: set[str] = set()
 
         def accepts(row: int, entry: Entry, waits: bool) -> bool:
-            if entry.key not in streams and entry.key not in new:
-                if len(streams) + len(new) >= limit:
-                    why = f"there are {len(streams) + len(new)} streams already (limits.keys)"
-                    self.rejects.append((entry.origin, Reject(entry.offset, "too_many_keys", why)))
-                    return False
+            if entry.key not in streams and len(streams) >= limit:
+                why = "too_many_keys", f"there are {len(streams)} streams already (limits.keys)"
+            else:
+                self._adapter(entry.key, active=True)
                 if not (waits and row in refusals):
-                    new.add(entry.key)
-            if refused := waits and row in refusals:
-                self.rejects.append(
-                    (entry.origin, Reject(entry.offset, REFUSED, str(refusals[row])))
-                )
-            return not refused
+                    return True
+                why = REFUSED, str(refusals[row])
+            self.rejects.append((entry.origin, Reject(entry.offset, *why)))
+            return False
 
         return accepts
 
@@ -91,7 +87,8 @@ class EventProcessor:
         answers: dict[int, Answer] = {}
         unlabelled = _unlabelled(every)
         for name, steps in every.by_stream() if len(every.events) else ():
-            served, refusals = self._adapter(name, steps).play(steps)
+            active = bool(self.idle and steps.serving.any())
+            served, refusals = self._adapter(name, active, steps.events).play(steps)
             if self.job.output:
                 answers.update(zip(steps.rows.tolist(), served, strict=False))
             for step, error in refusals.items():
@@ -106,13 +103,12 @@ class EventProcessor:
         self.join.count("unlabelled", len(unlabelled))
         return answers
 
-    def _adapter(self, name: str, steps: Steps) -> LearnerAdapter:
-        streams, features = self.streams, steps.events.features
+    def _adapter(self, name: str, active: bool, first: Events | None = None) -> LearnerAdapter:
+        """A stream's learner, about to change. One that is new is sized for its `first` events."""
+        streams = self.streams
         if name not in streams.by_name:
-            firsts = [column.item(0) for column in features.values() if LOOSE not in features]
-            count = sum(cell is not None and cell == cell for cell in firsts)
-            streams.by_name[name] = self.factory.make(count, len(steps.events))
-        if self.idle and steps.serving.any():
+            streams.by_name[name] = self.factory.make(first)
+        if self.idle and active:
             streams.last_period[name] = streams.period
         streams.changed.add(name)
         return streams.by_name[name]

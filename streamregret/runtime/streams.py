@@ -1,5 +1,6 @@
 """A learner for each key."""
 
+from streamregret.runtime.batches import LOOSE, Events
 import functools
 import math
 import pickle
@@ -21,8 +22,12 @@ class LearnerFactory:
         self._sized = not find_learner(job.learner).takes_text
         self._template = functools.lru_cache(64)(self._pickled)
 
-    def make(self, features: int, rounds: int) -> LearnerAdapter:
-        size = (features, capacity(rounds + 1, 128) - 1) if self._sized else (0, 0)
+    def make(self, first: Events | None) -> LearnerAdapter:
+        size = 0, 0
+        if first and self._sized and LOOSE not in first.features:
+            cells = (column.item(0) for column in first.features.values())
+            features = sum(cell is not None and cell == cell for cell in cells)
+            size = features, capacity(len(first) + 1, 128) - 1
         adapter: LearnerAdapter = pickle.loads(self._template(*size))
         return adapter
 

@@ -174,16 +174,16 @@ def test_a_large_checkpoint_goes_in_chunks_and_a_new_owner_fences_the_old(broker
     large = bytes(range(256)) * 30_000
     with contextlib.closing(store.claim(0, 1)) as old:
         assert old.read() is None
-        old.commit(large)
-        assert old.read() == large
-        old.commit(b"small")
+        old.update([("a/1", large), ("b", b"kept"), ("c", b"doomed")])
+        assert old.read() == {"a/1": large, "b": b"kept", "c": b"doomed"}
+        old.update([("a/1", b"small"), ("c", None)])
         sink = old.sink(broker.url(output))
         sink.write({"stream": ["lost"]})
         sink.flush()
         with contextlib.closing(store.claim(0, 1)) as new:
             with pytest.raises(Unavailable):
-                old.commit(b"stale")
-            assert new.read() == b"small" and list(store.read_all()) == [b"small"]
+                old.update([("b", b"stale")])
+            assert [new.read()] == list(store.read_all()) == [{"a/1": b"small", "b": b"kept"}]
     assert broker.read(output) == []
 
 

@@ -23,7 +23,7 @@ Probabilities = dict[Any, float]
 
 
 class Classifier(BatchLearner[Probabilities], base.Classifier):
-    _stored = "_classes _takes_many _asked_for_proba"
+    _stored = "class_table=_classes _takes_many _asked_for_proba"
     _classifies = True
 
     def _set_up_classes(self, classes: Iterable[Hashable] | None, models: Iterable[Any]) -> None:

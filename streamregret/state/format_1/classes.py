@@ -181,12 +181,13 @@ TAKEN_APART = {
 """Their holders make other components of their attributes, or drop them as scratch."""
 
 PRIVATE = """
-    alert asked_for_proba batch blend classes drift_detected duplicates features history ids join
+    alert asked_for_proba batch blend drift_detected duplicates features history ids join
     last_id latest members model n named needs_weights pair pending positions pulls rankers
     river_loss takes_many tally taught tracker
 """.split()  # noqa: SIM905
 RENAMED = {f"_{name}": name for name in PRIVATE} | {
     "_book": "tracking",
+    "_classes": "class_table",
     "_rule": "strategy",
     "guard": "gradient_filter",
     "ledger": "accumulator",

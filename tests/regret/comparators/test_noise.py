@@ -53,7 +53,8 @@ def test_there_is_no_level_without_detail_or_rounds_or_candidates():
 def test_the_lifetimes_parts_are_the_sums_of_consecutive_rounds(rounds):
     parts, regrets = Parts(), np.arange(float(rounds))[:, None]
     for row in regrets:
-        parts.add(row)
+        if parts.add(row):
+            parts.make_room(1)
     expected = [part.sum() for part in np.split(regrets, parts.rounds.cumsum()[:-1])]
     assert parts.totals[:, 0].tolist() == expected
     assert parts.rounds.sum() == rounds

@@ -58,9 +58,9 @@ def merged(first, second):
 def test_merging_is_associative(seed):
     losses = np.random.default_rng(seed).normal(size=(12, 4))
     a, b, c = (summarise(losses[start : start + 4], start) for start in (0, 4, 8))
-    left, right = merged(merged(a, b), c).__getstate__(), merged(a, merged(b, c)).__getstate__()
-    for name in left:
-        np.testing.assert_allclose(left[name], right[name], err_msg=name)
+    left, right = merged(merged(a, b), c), merged(a, merged(b, c))
+    for name in left._fields:
+        np.testing.assert_allclose(getattr(left, name), getattr(right, name), err_msg=name)
 
 
 def test_a_long_window_moves_by_buckets():
