@@ -1,4 +1,4 @@
-"""Reads regular CSV with Arrow, straight into arrays."""
+"""Reads well-formed CSV with Arrow, straight into arrays."""
 
 from typing import Any
 
@@ -10,33 +10,36 @@ from streamregret.runtime.batches import Column
 from streamregret.runtime.decode.cells import MISSING, objects
 
 _NULLS = sorted({form for word in MISSING for form in (word, word.upper(), word.title())})
+_SHORT = 1 << 16
 
 
 def read_csv(
-    data: bytes, names: list[str], delimiter: str, decimal: str, text: set[str]
-) -> dict[str, Column] | None:
-    """The columns of rows that all have one cell for each name, or else None.
+    rows: list[bytes], names: list[str], delimiter: str, decimal: str, text: set[str]
+) -> dict[str, Column]:
+    """The columns of rows that all have one cell for each name.
 
     A column is floats if it can be, and otherwise is left as written and added to `text`.
     """
-    try:
-        table = csv.read_csv(
-            pa.py_buffer(data),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(delimiter=delimiter),
-            csv.ConvertOptions(
-                column_types=dict.fromkeys(text, pa.string()),
-                null_values=_NULLS,
-                decimal_point=decimal,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
+    data = b"\n".join([b"", *rows])  # Arrow would drop a byte-order mark from the very start.
+    table = csv.read_csv(
+        pa.py_buffer(data),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(text, pa.string()), null_values=_NULLS, decimal_point=decimal
+        ),
+    )
     # Arrow would take 0x1F for an integer, and has its own ideas of dates and of truth.
-    kept = {pa.string(), pa.float64(), pa.null()} | (set() if b"0x" in data else {pa.int64()})
+    kept = {pa.string(), pa.float64(), pa.null()}
+    if pa.int64() in table.schema.types and b"0x" not in data.lower():
+        kept.add(pa.int64())
     if guessed := {field.name for field in table.schema if field.type not in kept}:
         text |= guessed
-        return read_csv(data, names, delimiter, decimal, text)
+        return read_csv(rows, names, delimiter, decimal, text)
+    # A class may be called "None", and a short block may have no other.
+    empty = {field.name for field in table.schema if field.type == pa.null()}
+    if empty and len(data) < _SHORT:
+        return read_csv(rows, names, delimiter, decimal, text | empty)
     return {
         name: to_column(cells.chunk(0)) for name, cells in zip(names, table.columns, strict=True)
     }

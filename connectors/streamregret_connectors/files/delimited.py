@@ -1,26 +1,22 @@
 """Reads the rows below a header into columns."""
 
-import csv
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
-
-import numpy as np
 
 from streamregret.runtime.batches import Batch, Column, Partition, Reject
 from streamregret.runtime.decode.cells import objects
 from streamregret.runtime.decode.roles import among, verbatim_fields
 from streamregret.runtime.job import Job
+from streamregret_connectors.files.arrow import read_csv
 from streamregret_connectors.files.decimals import find_mark, respell
-from streamregret_connectors.files.header import Header
+from streamregret_connectors.files.header import NOT_TEXT, Header
 from streamregret_connectors.files.lines import Block
+from streamregret_connectors.files.quoting import join, shapes, split
 
 MAX_LINES = 100
 """How many lines a record can span, and so how far a stray quote is followed."""
-NOT_TEXT = "not UTF-8 text; name the file's encoding with --encoding"
-_WORTH_ARROW = 1 << 16
-"""Bytes in a block. Importing Arrow takes as long as reading eight such blocks without it."""
-_SAMPLED_ROWS = 20
+_SAMPLED_CELLS = 20_000
+_SPACE_OR_NOT_ASCII = bytes([*range(33), *range(128, 256)])
 
 
 class _Unfinished(Exception):
@@ -28,8 +24,8 @@ class _Unfinished(Exception):
 
 
 class Delimited:
-    """Arrow reads a large block in which each line is a row. Any other goes line by line through
-    `csv`, so that a bad row is known by its line and takes no good one with it."""
+    """Arrow converts the rows. A line that is not plainly one row is first rewritten or rejected,
+    so that a bad row is known by its line and takes no good one with it."""
 
     def __init__(self, partition: Partition, header: Header, job: Job) -> None:
         self._partition = partition
@@ -41,115 +37,101 @@ class Delimited:
         self._verbatim = {name for name in self._names if among(name, verbatim)}
         self._text = set(self._verbatim)
         self._held = Block(0, [])
-        self._bytes = 0
 
     def batches(self, blocks: Iterable[Block]) -> Iterator[Batch]:
         for block in blocks:
             if self._held.lines:
                 block = Block(self._held.first, self._held.lines + block.lines)
                 self._held = Block(0, [])
-            yield self._regular(block) or self._mostly_regular(block) or self._line_by_line(block)
+            yield self._batch(block, final=False)
         if self._held.lines:
-            yield self._line_by_line(self._held, final=True)
+            yield self._batch(self._held, final=True)
 
-    def _regular(self, block: Block) -> Batch | None:
-        """The batch, if each line is one row that Arrow reads as `csv` would."""
-        offsets, lines = block.filled()
-        delimiter, data = self._delimiter.encode(), b"\n".join(lines)
-        self._bytes += len(data)
-        if min(len(data), self._bytes / 8) <= _WORTH_ARROW or max(map(len, lines)) > self._longest:
-            return None
-        if b'"' in data and (lines[-1].count(b'"') % 2 or delimiter + b' "' in data):
-            return None
-        if delimiter * (len(self._names) - 1) in lines:
-            return None
-        from streamregret_connectors.files.arrow import read_csv
-
-        if self._mark is None:
-            self._line_by_line(Block(0, lines[:_SAMPLED_ROWS]), final=True)  # Finds the mark.
-        columns = read_csv(data, self._names, self._delimiter, self._mark or ".", self._text)
-        if not columns or len(columns[self._names[0]]) != len(lines):
-            return None
-        return self._batch(offsets, columns, [])
-
-    def _mostly_regular(self, block: Block) -> Batch | None:
-        """Spare a block the slow way if all that is wrong is some lines that are cut short."""
-        delimiter, separators = self._delimiter.encode(), len(self._names) - 1
-        lines, rejects = list(block.lines), list[Reject]()
-        short = [at for at, line in enumerate(lines) if line and line.count(delimiter) < separators]
-        if not short or b'"' in b"".join(lines):
-            return None
-        for at in short:
-            rejects += self._line_by_line(Block(block.first + at, [lines[at]])).rejects
-            lines[at] = b""
-        batch = self._regular(Block(block.first, lines))
-        return batch and replace(batch, rejects=rejects)
-
-    def _line_by_line(self, block: Block, final: bool = False) -> Batch:
-        numbers, rows, rejects = [], [], []
-        at, width = 0, len(self._names)
-        while at < len(block.lines):
-            line, used = block.lines[at], 1
+    def _batch(self, block: Block, final: bool) -> Batch:
+        rows, rejects, end = list(block.lines), [], 0
+        for at in self._irregular(block.lines):
+            if at < end:
+                continue
             try:
-                row, used = self._row(block.lines, at, final)
+                cells, used = self._record(block.lines, at, final)
             except _Unfinished:
                 self._held = Block(block.first + at, block.lines[at:])
+                del rows[at:]
                 break
             except ValueError as error:
-                record = line.decode(errors="backslashreplace")
-                reason = "too_large" if len(line) > self._longest else "malformed"
-                detail = NOT_TEXT if isinstance(error, UnicodeError) else str(error)
-                rejects.append(Reject(block.first + at, reason, detail, record))
-            else:
-                if row:
-                    numbers.append(block.first + at)
-                    rows.append(row[:width])
-            at += used
-        columns = dict(zip(self._names, map(objects, zip(*rows, strict=True)), strict=False))
-        return self._batch(np.array(numbers, np.int64), columns, rejects)
+                rejects.append(self._reject(block.first + at, block.lines[at], error))
+                cells, used = [], 1
+            end = at + used
+            rows[at:end] = [join(cells, self._delimiter)] + [b""] * (used - 1)
+        offsets, rows = Block(block.first, rows).filled()
+        columns = self._columns(rows) if rows else {}
+        return Batch(self._partition, offsets, columns=columns, rejects=rejects)
 
-    def _row(self, lines: list[bytes], at: int, final: bool) -> tuple[list[str], int]:
+    def _irregular(self, lines: list[bytes]) -> list[int]:
+        """The lines that may be blank, too long, not text, oddly quoted or of the wrong width."""
+        delimiter = self._delimiter.encode()
+        regular, blank = delimiter * (len(self._names) - 1), delimiter + b'"' + _SPACE_OR_NOT_ASCII
+        return [
+            at
+            for at, (line, shape) in enumerate(zip(lines, shapes(lines, delimiter), strict=False))
+            if shape != regular
+            or len(line) > self._longest
+            or not line.lstrip(blank)
+            or not (line.isascii() or line.decode(errors="ignore").encode() == line)
+        ]
+
+    def _record(self, lines: list[bytes], at: int, final: bool) -> tuple[list[str], int]:
         """The cells of the record at a line, none if it is blank, and how many lines it takes."""
         if len(lines[at]) > self._longest:
             raise ValueError(f"longer than {self._longest:,} bytes (limits.record_bytes)")
-        line, used, width = lines[at].decode(), 1, len(self._names)
+        line, width = lines[at].decode(), len(self._names)
         if line.count('"') % 2:
-            row, used = self._quoted(lines[at : at + MAX_LINES], final)
-        elif '"' in line:
-            row = next(csv.reader([line], delimiter=self._delimiter, skipinitialspace=True))
+            following = self._following(lines[at : at + MAX_LINES], final)
+            cells, used = split(following, self._delimiter, strict=True)
         else:
-            row = line.split(self._delimiter)
-        if not any(map(str.strip, row)) or (len(row) != width and line.startswith("#")):
+            cells, used = split([line], self._delimiter)
+        if not any(map(str.strip, cells)) or (len(cells) != width and line.startswith("#")):
             return [], 1
-        if len(row) < width or any(map(str.strip, row[width:])):
-            raise ValueError(f"the header has {width:,} cells and this has {len(row):,}")
-        return row, used
+        if len(cells) < width or any(map(str.strip, cells[width:])):
+            raise ValueError(f"the header has {width:,} cells and this has {len(cells):,}")
+        return cells[:width], used
 
-    def _quoted(self, lines: list[bytes], final: bool) -> tuple[list[str], int]:
-        def text() -> Iterator[str]:
-            size = 0
-            for line in lines:
-                if (size := size + len(line)) > self._longest:
-                    return
-                yield line.decode() + "\n"
-            if not final and len(lines) < MAX_LINES:
-                raise _Unfinished
+    def _following(self, lines: list[bytes], final: bool) -> Iterator[str]:
+        """The lines that a quoted cell may run over."""
+        size = 0
+        for line in lines:
+            if (size := size + len(line)) > self._longest:
+                return
+            yield line.decode() + "\n"
+        if not final and len(lines) < MAX_LINES:
+            raise _Unfinished
 
-        reader = csv.reader(text(), delimiter=self._delimiter, skipinitialspace=True, strict=True)
-        try:
-            return next(reader), reader.line_num
-        except (csv.Error, UnicodeError):
-            raise ValueError("a quote is not closed") from None
+    def _reject(self, number: int, line: bytes, error: ValueError) -> Reject:
+        reason = "too_large" if len(line) > self._longest else "malformed"
+        detail = NOT_TEXT if isinstance(error, UnicodeError) else str(error)
+        return Reject(number, reason, detail, line.decode(errors="backslashreplace"))
 
-    def _batch(self, offsets: Column, columns: dict[str, Column], rejects: list[Reject]) -> Batch:
-        written = {
+    def _columns(self, rows: list[bytes]) -> dict[str, Column]:
+        self._mark = self._mark or self._find_mark(rows[: 1 + _SAMPLED_CELLS // len(self._names)])
+        columns = read_csv(rows, self._names, self._delimiter, self._mark or ".", self._text)
+        written = self._written(columns)
+        if not self._mark and find_mark(chain(*written.values()), self._delimiter):
+            self._mark = self._find_mark(rows)
+        for name, cells in written.items():
+            if self._mark and (self._mark == "," or "," in "".join(cells)):
+                columns[name] = objects([respell(cell, self._mark) for cell in cells])
+        return columns
+
+    def _find_mark(self, rows: list[bytes]) -> str | None:
+        """Goes by rows, so that one column of times such as 12:00:00.5 cannot fill the sample."""
+        columns = read_csv(rows, self._names, self._delimiter, ".", text=set(self._names))
+        cells = chain.from_iterable(zip(*self._written(columns).values(), strict=True))
+        return find_mark(cells, self._delimiter)
+
+    def _written(self, columns: dict[str, Column]) -> dict[str, list[str]]:
+        """The columns of text that may hold numbers."""
+        return {
             name: column.tolist()
             for name, column in columns.items()
             if column.dtype == object and name not in self._verbatim
         }
-        if self._mark is None:
-            self._mark = find_mark(chain.from_iterable(written.values()), self._delimiter)
-        for name, cells in written.items():
-            if self._mark and (self._mark == "," or "," in "".join(cells)):
-                columns[name] = objects([respell(cell, self._mark) for cell in cells])
-        return Batch(self._partition, offsets, columns=columns, rejects=rejects)

@@ -1,6 +1,5 @@
 """Tells JSON Lines from a table by the first lines, and reads either."""
 
-import csv
 import re
 from collections.abc import Iterator
 from itertools import chain
@@ -9,8 +8,7 @@ from streamregret.runtime.batches import Batch, Partition
 from streamregret.runtime.decode.roles import fold, no_column
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
-from streamregret_connectors.files.delimited import NOT_TEXT, Delimited
-from streamregret_connectors.files.header import find_header, likely_header
+from streamregret_connectors.files.header import NOT_TEXT, find_header, likely_header
 from streamregret_connectors.files.lines import Block
 
 MAX_TITLE = 100
@@ -21,7 +19,6 @@ _DOCUMENT = re.compile(r"\s*(\[\s*(\{.*)?|\{)\s*")
 
 
 def read_text(blocks: Iterator[Block], partition: Partition, job: Job) -> Iterator[Batch]:
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
     wanted = {fold(job.target), *([fold(job.id)] if job.id and job.join.labels else [])}
     opening: list[bytes] = []
     text: list[str] = []
@@ -34,6 +31,8 @@ def read_text(blocks: Iterator[Block], partition: Partition, job: Job) -> Iterat
         if header := find_header(text[:objects], wanted):
             if "\N{REPLACEMENT CHARACTER}" in text[header.line - 1]:
                 raise JobError(f"its header is {NOT_TEXT}")
+            from streamregret_connectors.files.delimited import Delimited  # Imports Arrow.
+
             body = Block(header.line + 1, opening[header.line :])
             table = Delimited(partition, header, job)
             yield from table.batches(chain([body], blocks))

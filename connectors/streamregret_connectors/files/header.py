@@ -1,6 +1,5 @@
 """Finds where a table starts, below any title, and what separates its cells."""
 
-import csv
 from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -9,7 +8,9 @@ from streamregret.runtime.decode.cells import number, shown
 from streamregret.runtime.decode.records import MAX_FIELDS
 from streamregret.runtime.decode.roles import fold
 from streamregret.runtime.errors import JobError
+from streamregret_connectors.files.quoting import split
 
+NOT_TEXT = "not UTF-8 text; name the file's encoding with --encoding"
 _DELIMITERS = ",;\t|"
 
 
@@ -64,12 +65,10 @@ def _readings(lines: list[str], starts: range) -> Iterator[Header]:
     """Each line as each delimiter would split it. A quoted name may wrap onto the next."""
     for at in starts:
         for delimiter in filter(lines[at].__contains__, _DELIMITERS):
-            below = (f"{text}\n" for text in [*lines[at:], ""])
-            reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True)
-            cells = next(reader)
+            cells, used = split((f"{text}\n" for text in [*lines[at:], ""]), delimiter)
             cells[0] = cells[0].removeprefix("# ")  # As NumPy writes a header.
-            if at + reader.line_num <= len(lines):
-                yield Header(at + reader.line_num, delimiter, cells)
+            if at + used <= len(lines):
+                yield Header(at + used, delimiter, cells)
 
 
 def _is_number(cell: str) -> bool:

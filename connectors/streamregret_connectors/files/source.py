@@ -152,13 +152,13 @@ class PipeSource(_Input):
 
 
 def _as_it_comes(stream: io.BufferedReader) -> Iterator[bytes]:
-    """A line at a time from a slow pipe, and large chunks from a fast one."""
+    """A line at a time from a slow pipe. Large chunks from a fast one take a third off a run."""
     ahead = Ahead(iter(partial(stream.read1, _PIPE), b""), depth=_CHUNK // _PIPE)
     while not ahead.finished:
         yield b"".join(ahead.take(timeout=None))
 
 
 def _same_however_read(cell: object) -> object:
-    """A file that has grown may be read by Arrow, which gives 1.5 where `csv` gave "1.50"."""
+    """A cell is 1.5 in a column of numbers, and "1.50" once the column has gained some text."""
     value = number(cell)
     return text(cell) if value is None else value

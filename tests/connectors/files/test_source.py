@@ -20,7 +20,9 @@ from benchmarks.servers import wait_for
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret.runtime.protocols import open_source
-from streamregret_connectors.files import delimited, source
+from streamregret_connectors.files import source
+from streamregret_connectors.files.arrow import read_csv
+from streamregret_connectors.files.quoting import shapes
 from tests.reading import batches_of, read_file
 
 CLEAN = "time,y,a,b\n2024-01-01 00:00:00,1.5,1234.5,-3\n2024-01-01 01:00:00,2,,4.25\n"
@@ -68,12 +70,10 @@ SAME = {
 }
 
 
-@pytest.fixture(params=["csv module", "arrow", "a few bytes at a time"])
+@pytest.fixture(params=["whole", "a few bytes at a time"])
 def path(request, tmp_path, monkeypatch):
-    """A file that is read in each of the ways that a larger one might be."""
-    if request.param == "arrow":
-        monkeypatch.setattr(delimited, "_WORTH_ARROW", 0)
-    elif request.param == "a few bytes at a time":
+    """A file that is read in one block, or in many as a larger one is."""
+    if request.param == "a few bytes at a time":
         monkeypatch.setattr(source, "_CHUNK", 45)
     return tmp_path / "events.csv"
 
@@ -143,6 +143,22 @@ def test_keys_and_codes_stay_as_written(path):
     assert reading.events == [{"key": key, "y": 1, "a": 2} for key in ("007", "7", "NA")]
 
 
+@pytest.mark.parametrize("note", ["{}", '"{}"', ' "{}"', '"{}\nand more"'])
+def test_a_long_cell_is_read_whatever_limit_the_program_has_set(tmp_path, note):
+    before = csv.field_size_limit(10)
+    try:
+        content = f"y,a,a long name\n1,2,{note.format('x' * 200_000)}\n"
+        assert read_file(tmp_path / "events.csv", content).events == [{"y": 1, "a": 2}]
+        assert csv.field_size_limit() == 10
+    finally:
+        csv.field_size_limit(before)
+
+
+def test_a_class_may_be_called_none(path):
+    reading = read_file(path, "y,a\nNone,0.5\n", classes=["None", "Some"])
+    assert reading.events == [{"y": "None", "a": 0.5}]
+
+
 def test_a_column_that_is_empty_for_its_first_100_000_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "_CHUNK", 1 << 17)
     reading = read_file(tmp_path / "late.csv", "y,a,late\n" + "1,2,\n" * 100_000 + "1,2,3.5\n")
@@ -205,9 +221,18 @@ def test_what_is_ambiguous_can_be_said(path):
     assert read_file(path, CLEAN.encode("utf-16"), encoding="utf-16").events == EVENTS
 
 
+@pytest.mark.parametrize("rows", [2_000, 30_000])
+def test_times_with_fractions_do_not_hide_a_decimal_comma(tmp_path, rows):
+    content = "time;y;a\n" + "2024-01-01 00:00:00.5;1,5;2,5\n" * rows
+    events = read_file(tmp_path / "events.csv", content).events
+    assert events == [{"time": 1704067200.5, "y": 1.5, "a": 2.5}] * rows
+
+
 def test_a_list_in_a_text_column_does_not_change_the_decimal_mark(path):
     (event,) = read_file(path, 'y,a,tags\n43.843,44.104,"1,2"\n').events
     assert event == {"y": 43.843, "a": 44.104}
+    (event,) = read_file(path, 'y,a,tags\n43,44.104,"1,2"\n').events
+    assert event == {"y": 43, "a": 44.104}
 
 
 def test_a_line_with_no_end_is_never_held_in_memory(tmp_path):
@@ -261,11 +286,18 @@ def test_csv_gives_what_json_of_the_same_cells_gives(tmp_path_factory, rows, chu
     csv.writer(text).writerows([names, *rows])
     lines = "\n".join(json.dumps(dict(zip(names, row, strict=True))) for row in rows)
     expected = read_file(path, lines).events
-    for worth_arrow in (0, 1 << 16):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(delimited, "_WORTH_ARROW", worth_arrow)
-            patch.setattr(source, "_CHUNK", chunk)
-            assert read_file(path, text.getvalue()).events == expected
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(source, "_CHUNK", chunk)
+        assert read_file(path, text.getvalue()).events == expected
+
+
+@given(st.lists(st.text('a", \ufeff', max_size=9), max_size=8))
+def test_a_line_is_regular_only_if_arrow_splits_it_as_csv_does(lines):
+    for line, shape in zip(lines, shapes([line.encode() for line in lines], b","), strict=False):
+        if shape == b",":
+            columns = read_csv([line.encode()] * 2, ["p", "q"], ",", ".", {"p", "q"})
+            expected = next(csv.reader([line], skipinitialspace=True))
+            assert [cells[1].strip() for cells in columns.values()] == [*map(str.strip, expected)]
 
 
 @given(st.lists(st.binary(max_size=12).map(lambda junk: junk.replace(b'"', b"")), max_size=12))
