@@ -1,10 +1,9 @@
 """Turns JSON records into a table of columns."""
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
-from operator import length_hint
 from typing import Any
 
 import msgspec
@@ -14,13 +13,14 @@ from numpy.typing import NDArray
 from streamregret.runtime.batches import Batch, Reject
 from streamregret.runtime.decode.cells import Cells
 from streamregret.runtime.decode.faults import reject
-from streamregret.runtime.decode.layouts import Layout, Path, paths
+from streamregret.runtime.decode.layouts import Layout, paths
 from streamregret.runtime.decode.roles import fold
 
 MAX_DEPTH = 32
 MAX_FIELDS = 100_000
 MAX_NAME = 1_000
-_EXAMPLES = 6
+_EXAMPLES = 5
+"""How many of a batch's records may add fields to its layout."""
 _NARROW = 256
 """A table of this many columns is small enough however empty it is."""
 
@@ -50,52 +50,44 @@ def read_table(batch: Batch, max_bytes: int, dense: Collection[str]) -> tuple[Ta
     """
     if batch.columns is not None:
         return Table(np.arange(len(batch.offsets)), batch.columns), []
-    payloads: Sequence[Any] = batch.records
-    refused: dict[int, Reject] = {}
-
-    def read(row: int) -> Record | None:
-        try:
-            return _read(payloads[row], max_bytes)
-        except _Refused as refusal:
-            refused[row] = reject(batch, row, *refusal.args)
-            return None
-
-    if not (table := _read_alike(payloads, max_bytes, read)):
-        records = {row: flat for row in range(len(payloads)) if (flat := read(row)) is not None}
-        table = _table(np.array([*records], int), [*records.values()], dense)
-    return table, list(refused.values())
+    return _read_records(batch, max_bytes, dense, Layout.of(()), _EXAMPLES)
 
 
-def _read_alike(
-    payloads: Sequence[Any], max_bytes: int, read: Callable[[int], Record | None]
-) -> Table | None:
-    """The quick way, for records that a few examples describe. `read` judges any that misfit."""
-    sizes = np.fromiter(map(length_hint, payloads), int, len(payloads))
-    bad = {row for row in np.flatnonzero(sizes > max_bytes).tolist() if read(row) is None}
-    fields: dict[Path, None] = {}
-    for _ in range(_EXAMPLES):
-        try:
-            layout = Layout.of(tuple(fields))
-        except ValueError:
-            return None
-        rows = np.delete(np.arange(len(payloads)), list(bad))
-        unread = iter([payloads[row] for row in rows.tolist()] if bad else payloads)
-        records: list[Any] = []
-        while length_hint(unread):
+def _read_records(
+    batch: Batch, max_bytes: int, dense: Collection[str], layout: Layout | None, examples: int
+) -> tuple[Table, list[Reject]]:
+    """A good record that the layout lacks starts the batch again, with a wider layout or none."""
+    records: list[Any] = []
+    rejects: dict[int, Reject] = {}
+    for row, payload in enumerate(batch.records):
+        if layout and payload and len(payload) <= max_bytes:
             try:
-                records.extend(map(layout.decode, unread))
-            except (TypeError, ValueError):
-                if read(row := int(rows[-1 - length_hint(unread)])) is not None:
-                    break
-                bad.add(row)
-        else:
-            rows = np.delete(np.arange(len(payloads)), list(bad))
-            return Table(rows, layout.columns(records)) if records else None
-        known = len(fields)
-        fields |= dict.fromkeys(paths(_parse(payloads[row])))
-        if not known < len(fields) <= max(_NARROW, 2 * sizes.mean()):
-            return None
-    return None
+                records.append(layout.decode(payload))
+                continue
+            except ValueError:
+                pass
+        try:
+            records.append(_read(payload, max_bytes))
+        except _Refused as refusal:
+            rejects[row] = reject(batch, row, *refusal.args)
+            continue
+        if layout and payload:
+            wider = _widened(layout, _parse(payload), batch.records) if examples else None
+            return _read_records(batch, max_bytes, dense, wider, examples - 1)
+    rows = np.delete(np.arange(len(batch.records)), list(rejects))
+    table = Table(rows, layout.columns(records)) if layout else _table(rows, records, dense)
+    return table, list(rejects.values())
+
+
+def _widened(layout: Layout, record: Record, payloads: Sequence[bytes | None]) -> Layout | None:
+    """With the record's fields too, unless none is new, two clash or most slots would be empty."""
+    fields = tuple(dict.fromkeys([*layout.fields, *paths(record)]))
+    slots = len(fields) * len(payloads)
+    sparse = len(fields) > _NARROW and slots > 2 * sum(map(len, filter(None, payloads)))
+    try:
+        return None if sparse or fields == layout.fields else Layout.of(fields)
+    except ValueError:
+        return None
 
 
 def _table(rows: NDArray[np.intp], records: list[Record], dense: Collection[str]) -> Table:
