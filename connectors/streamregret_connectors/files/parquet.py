@@ -104,9 +104,7 @@ class ParquetSink(Sink):
         if spool is None or not self._schemas:
             return
         schema = pa.unify_schemas(self._schemas, promote_options="permissive")
-        # Looking for repeats among predictions would take most of the time, and find none.
-        words = [field.name for field in schema if field.type == pa.string()]
-        with spool, ParquetWriter(self._path, schema, use_dictionary=words) as writer:
+        with spool, ParquetWriter(self._path, schema) as writer:
             spool.seek(0)
             for _ in self._schemas:
                 writer.write_table(pa.ipc.open_stream(spool).read_all().cast(schema))
