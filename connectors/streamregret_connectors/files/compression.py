@@ -7,6 +7,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from streamregret.runtime.errors import JobError
@@ -15,13 +16,10 @@ DAMAGED = zlib.error, lzma.LZMAError, zipfile.BadZipFile
 """What the codecs raise for bad data, beside the built-in errors."""
 
 
-def _arrow(codec: str) -> Callable[[io.BufferedReader], Any]:
-    def reader(stream: io.BufferedReader) -> Any:
-        import pyarrow
+def _arrow(codec: str, stream: io.BufferedReader) -> Any:
+    import pyarrow
 
-        return io.BufferedReader(pyarrow.CompressedInputStream(stream, codec))
-
-    return reader
+    return io.BufferedReader(pyarrow.CompressedInputStream(stream, codec))
 
 
 def _only_member(stream: io.BufferedReader) -> Any:
@@ -37,8 +35,8 @@ def _only_member(stream: io.BufferedReader) -> Any:
 _READERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": _arrow("zstd"),
-    b"\x04\x22\x4d\x18": _arrow("lz4"),
+    b"\x28\xb5\x2f\xfd": partial(_arrow, "zstd"),
+    b"\x04\x22\x4d\x18": partial(_arrow, "lz4"),
     b"PK\x03\x04": _only_member,
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
 }

@@ -11,7 +11,7 @@ from streamregret_connectors.files.arrow import read_csv
 from streamregret_connectors.files.decimals import find_mark, respell
 from streamregret_connectors.files.header import NOT_TEXT, Header
 from streamregret_connectors.files.lines import Block
-from streamregret_connectors.files.quoting import join, shapes, split
+from streamregret_connectors.files.quoting import shapes, split
 
 MAX_LINES = 100
 """How many lines a record can span, and so how far a stray quote is followed."""
@@ -40,10 +40,8 @@ class Delimited:
 
     def batches(self, blocks: Iterable[Block]) -> Iterator[Batch]:
         for block in blocks:
-            if self._held.lines:
-                block = Block(self._held.first, self._held.lines + block.lines)
-                self._held = Block(0, [])
-            yield self._batch(block, final=False)
+            held, self._held = self._held.lines, Block(0, [])
+            yield self._batch(Block(block.first - len(held), held + block.lines), final=False)
         if self._held.lines:
             yield self._batch(self._held, final=True)
 
@@ -59,10 +57,13 @@ class Delimited:
                 del rows[at:]
                 break
             except ValueError as error:
-                rejects.append(self._reject(block.first + at, block.lines[at], error))
+                record = block.lines[at].decode(errors="backslashreplace")
+                reason = "too_large" if len(block.lines[at]) > self._longest else "malformed"
+                detail = NOT_TEXT if isinstance(error, UnicodeError) else str(error)
+                rejects.append(Reject(block.first + at, reason, detail, record))
                 cells, used = [], 1
-            end = at + used
-            rows[at:end] = [join(cells, self._delimiter)] + [b""] * (used - 1)
+            end, quoted = at + used, ['"' + cell.replace('"', '""') + '"' for cell in cells]
+            rows[at:end] = [self._delimiter.join(quoted).encode()] + [b""] * (used - 1)
         offsets, rows = Block(block.first, rows).filled()
         columns = self._columns(rows) if rows else {}
         return Batch(self._partition, offsets, columns=columns, rejects=rejects)
@@ -105,11 +106,6 @@ class Delimited:
             yield line.decode() + "\n"
         if not final and len(lines) < MAX_LINES:
             raise _Unfinished
-
-    def _reject(self, number: int, line: bytes, error: ValueError) -> Reject:
-        reason = "too_large" if len(line) > self._longest else "malformed"
-        detail = NOT_TEXT if isinstance(error, UnicodeError) else str(error)
-        return Reject(number, reason, detail, line.decode(errors="backslashreplace"))
 
     def _columns(self, rows: list[bytes]) -> dict[str, Column]:
         self._mark = self._mark or self._find_mark(rows[: 1 + _SAMPLED_CELLS // len(self._names)])

@@ -1,4 +1,4 @@
-"""Splits and joins the cells of CSV, which may be quoted."""
+"""Finds the cells of CSV, which may be quoted."""
 
 import importlib.util
 import re
@@ -26,11 +26,6 @@ def split(lines: Iterable[str], delimiter: str, strict: bool = False) -> tuple[l
         return next(reader), reader.line_num
     except (_csv.Error, UnicodeError):
         raise ValueError("a quote is not closed") from None
-
-
-def join(cells: list[str], delimiter: str) -> bytes:
-    """One record with every cell quoted."""
-    return delimiter.join(['"' + cell.replace('"', '""') + '"' for cell in cells]).encode()
 
 
 def shapes(lines: list[bytes], delimiter: bytes) -> list[bytes]:

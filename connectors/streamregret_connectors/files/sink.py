@@ -8,6 +8,7 @@ import lzma
 import os
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -88,21 +89,17 @@ class StdoutSink(Sink):
         return 0
 
 
-def _delimited(delimiter: str) -> Encode:
+def _delimited(delimiter: str, rows: Rows, first: bool) -> bytes:
     """Encoding by columns, and by `csv` only to quote, takes a fifth to a third off a run."""
-
-    def encode(rows: Rows, first: bool) -> bytes:
-        columns = [_fields(column) for column in rows.values()]
-        lines = [[*map(_field, rows)]] * first + [*zip(*columns, strict=True)]
-        joined = "".join([f"{line}\r\n" for line in map(delimiter.join, lines)])
-        marks = sum(map(joined.count, (delimiter, "\r", "\n", '"')))
-        if marks == len(lines) * (len(columns) + 1):  # No cell needs quotes.
-            return joined.encode()
-        text = io.StringIO()
-        csv.writer(text, delimiter=delimiter).writerows(lines)
-        return text.getvalue().encode()
-
-    return encode
+    columns = [_fields(column) for column in rows.values()]
+    lines = [[*map(_field, rows)]] * first + [*zip(*columns, strict=True)]
+    joined = "".join([f"{line}\r\n" for line in map(delimiter.join, lines)])
+    marks = sum(map(joined.count, (delimiter, "\r", "\n", '"')))
+    if marks == len(lines) * (len(columns) + 1):  # No cell needs quotes.
+        return joined.encode()
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(lines)
+    return text.getvalue().encode()
 
 
 def _fields(column: Cells) -> Sequence[str]:
@@ -124,7 +121,7 @@ def _field(value: Any) -> str:
 
 _COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _ENCODERS: dict[str, Encode] = {
-    ".csv": _delimited(","),
-    ".tsv": _delimited("\t"),
+    ".csv": partial(_delimited, ","),
+    ".tsv": partial(_delimited, "\t"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json", ""), lambda rows, _: json_lines(rows)),
 }
