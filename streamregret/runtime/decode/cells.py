@@ -1,6 +1,7 @@
 """What a cell means, whether it was a CSV field, a JSON value or a Parquet value."""
 
 import math
+import struct
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
@@ -65,6 +66,8 @@ def numbers(cells: Cells, truth: bool = False) -> tuple[Floats, list[int]]:
     # Converting the column at once takes a fifth off a run on JSON with 100 candidates.
     with suppress(msgspec.ValidationError):
         floats = msgspec.convert(cells, list[float | None], strict=False)
+        with suppress(struct.error):  # Twice as quick as NumPy, but it takes no None.
+            return np.frombuffer(struct.pack(f"{len(floats)}d", *floats)), []
         return np.fromiter(floats, float, len(floats)), []
     read = [number(cell, truth) for cell in cells]
     return np.array(read, float), [row for row, value in enumerate(read) if value is None]
