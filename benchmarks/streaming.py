@@ -9,18 +9,18 @@ the last checkpoint; "after start-up" takes away a run over 10,000 events, which
 "Bare poll loop" only counts records. "By hand" adds `json`, river's `EWARegressor` and a gauge for
 each candidate's regret.
 
-Checkpoints: CPU time to encode and restore learners of 10 candidates whose windows are full,
-beside `pickle` on the same learners.
+Keys: `streamregret run --key --checkpoint` as a process, on a CSV file in which each key has five
+rounds of three candidates, in turn. Then a round is added for ten keys, and the run resumed. What a
+checkpoint writes is the growth of its directory.
 
 Memory: predictions whose labels never come, with one of their 10 candidates replaced every 1,000
 events, and one whole round in ten, under `limits.pending = 10,000` and a directory checkpoint.
 """
 
 import contextlib
-import copy
+import csv
 import itertools
 import json
-import pickle
 import resource
 import tempfile
 import threading
@@ -34,24 +34,25 @@ import numpy as np
 from kafka import KafkaConsumer, TopicPartition
 from prometheus_client import CollectorRegistry, Gauge
 
-import streamregret as sr
 from benchmarks.blend_speed import peer
 from benchmarks.broker import Noida, new_name
+from benchmarks.command import COMMAND, measure
 from benchmarks.harness import Options, Table, cpu_seconds
+from streamregret.cli import tune_process
 from streamregret.export.server import serve_metrics
 from streamregret.runtime.batches import Batch, Partition
-from streamregret.runtime.job import load_job
-from streamregret.runtime.protocols import Assignment, Source
+from streamregret.runtime.job import Job, load_job
+from streamregret.runtime.protocols import Assignment, Source, open_store
 from streamregret.runtime.runner import Runner
-from streamregret.state.saving import dumps, loads
 
 NAMES = [f"model_{i}" for i in range(10)]
 START = 10_000
 
 
 def run(options: Options) -> Iterator[Table]:
+    tune_process()  # As the command does.
     yield memory(20_000_000 if options.full else 250_000)
-    yield checkpoints((1, 100, 1000) if options.full else (1, 100))
+    yield many_keys((10_000, 100_000) if options.full else (10_000,))
     yield throughput(1_000_000 if options.full else 200_000, crowded=options.full)
 
 
@@ -147,24 +148,34 @@ def worker(broker: Noida, topic: str, **settings: object) -> None:
             scraper.join()
 
 
-def checkpoints(sizes: tuple[int, ...]) -> Table:
-    model, rng = sr.BlendRegressor(), np.random.default_rng(0)
-    model.learn_many({name: rng.normal(size=1500) for name in NAMES}, rng.normal(size=1500))
+def many_keys(sizes: tuple[int, ...]) -> Table:
+    def row(keys: int, folder: Path) -> list[object]:
+        source, state, rng = folder / f"{keys}.csv", folder / str(keys), np.random.default_rng(0)
+        command, sizes = (*COMMAND, "run", source, "--key", "shop", "--checkpoint", state), []
+        source.write_text("shop,y,a,b,c\n")
+        measured = []
+        for shops in [*range(keys)] * 5, range(0, keys, keys // 10):
+            with source.open("a") as file:
+                values = rng.normal(size=(len(shops), 4)).round(4).tolist()
+                csv.writer(file).writerows(
+                    [f"shop-{n}", *v] for n, v in zip(shops, values, strict=True)
+                )
+            measured += measure(*command)
+            sizes.append(sum(file.stat().st_size for file in state.iterdir()))
+        live = sum(map(len, next(open_store(str(state), Job(source="")).read_all()).values()))
+        return [keys, *measured, live / 1e6, f"{(sizes[1] - sizes[0]) / live:.2%}"]
 
-    def row(keys: int) -> list[object]:
-        state = [copy.deepcopy(model) for _ in range(keys)]
-        data, pickled = dumps(state), pickle.dumps(state)
-        seconds = cpu_seconds(
-            lambda: dumps(state),
-            lambda: pickle.dumps(state),
-            lambda: loads(data),
-            lambda: pickle.loads(pickled),
-            repeat=1 if keys > 100 else 3,
-        )
-        return [keys, len(data) / 1e6, *(1000 * each for each in seconds)]
-
-    columns = ["keys", "MB", "encode, ms", "pickle.dumps", "restore, ms", "pickle.loads"]
-    return Table("Checkpoints", columns, [*map(row, sizes)])
+    columns = [
+        "keys",
+        "CPU s",
+        "peak MB",
+        "resumed: CPU s",
+        "peak MB",
+        "checkpoint MB",
+        "written for 10 keys",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        return Table("Many keys", columns, [row(keys, Path(folder)) for keys in sizes])
 
 
 class Churn(Source):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamregret.runtime.adapters.base import Answer, LearnerAdapter
-from streamregret.runtime.batches import LOOSE, Events, Reject, Rows, present
+from streamregret.runtime.batches import Events, Reject, Rows, present
 from streamregret.runtime.job import Job, duration
 from streamregret.runtime.ordering.join import Entry, Join
 from streamregret.runtime.ordering.steps import ENDS, Accepts, Steps, as_steps, follow

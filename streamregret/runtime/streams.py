@@ -1,6 +1,5 @@
 """A learner for each key."""
 
-from streamregret.runtime.batches import LOOSE, Events
 import functools
 import math
 import pickle
@@ -8,6 +7,7 @@ import pickle
 from streamregret.compiled import capacity
 from streamregret.runtime.adapters.base import LearnerAdapter
 from streamregret.runtime.adapters.registry import build_adapter, find_learner
+from streamregret.runtime.batches import LOOSE, Events
 from streamregret.runtime.job import Job
 
 

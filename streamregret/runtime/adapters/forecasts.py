@@ -89,9 +89,9 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
 
 def _answer(prediction: Any) -> Answer:
     """A number, the probability of true, or the probability of each class."""
-    return (
-        prediction[True] if type(prediction) is dict and [*prediction] == BINARY else prediction,
-    )
+    if type(prediction) is dict and [*prediction] == BINARY:
+        return (prediction[True] if 0 <= prediction[True] <= 1 else np.nan,)
+    return (prediction,)
 
 
 def _route(steps: Steps, take: Callable[[], int], free: Callable[[int], None]) -> Iterator[int]:
