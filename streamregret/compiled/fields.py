@@ -49,7 +49,7 @@ class Memory:
         """The Python side of the struct at an address."""
         cls, numba_type = self.parts[at - self.start]
         made = object.__new__(cls)
-        vars(made).update(_memory=self, _address=at, _numba_type_=numba_type)
+        made.__dict__.update(_memory=self, _address=at, _numba_type_=numba_type)
         return made
 
 
@@ -94,7 +94,7 @@ class PointerField(Field):
             if at in memory.held
             else self.view(memory, *self.unpack(memory.data, at))
         )
-        vars(owner)[self.name] = value
+        owner.__dict__[self.name] = value
         return value
 
     def view(self, memory: Memory, at: int, *lengths: int) -> Any:
@@ -102,7 +102,7 @@ class PointerField(Field):
 
     def point(self, owner: Any, value: object, target: object, *words: int) -> None:
         memory, at = owner._memory, self.offset(owner)
-        vars(owner)[self.name], memory.held[at] = value, (value, target)
+        owner.__dict__[self.name], memory.held[at] = value, (value, target)
         self.pack(memory.data, at, *words)
 
 

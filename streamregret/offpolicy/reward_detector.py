@@ -99,8 +99,8 @@ class RewardDetector(Detector, tag="reward detector"):
             else:
                 self.evidence.skip(i)
 
-    def verdict(self, name: Namer) -> Verdict:
-        verdict, audit = super().verdict(name), self.audit
+    def verdict(self, name: Namer, slots: int) -> Verdict:
+        verdict, audit = super().verdict(name, slots), self.audit
         if failures := audit.high.failures():
             slot, mean = next(iter(failures.items()))
             reason = (

@@ -51,9 +51,8 @@ def read(comparators: Comparators, slots: Slots[Any], exact: bool) -> parts.Wind
 
 
 def static(comparators: Comparators, slots: Slots[Any]) -> parts.Static:
-    log = comparators.switching
-    slot = log.leaders[0]
-    return parts.Static(float(log.best[0, slot]), slots.name(slot) if log.steps else None)
+    regret, slot = comparators.static()
+    return parts.Static(regret, slots.name(slot))
 
 
 def _switching(comparators: Comparators, slots: Slots[Any]) -> parts.Switching:

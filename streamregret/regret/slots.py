@@ -115,7 +115,7 @@ class Slots(Stateful, Generic[Root]):
         while start < len(values):
             stop = len(values)
             if not all(map(self.index.__contains__, names)):
-                self.admit(list(itertools.compress(names, np.isfinite(values[start]))))
+                self.admit(list(itertools.compress(names, np.isfinite(values[start]).tolist())))
                 if unknown := [j for j, name in enumerate(names) if name not in self.index]:
                     joining = np.isfinite(values[start : start + LOOKAHEAD, unknown]).any(axis=1)
                     stop = start + int(joining.argmax() if joining.any() else joining.size)

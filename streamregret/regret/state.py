@@ -14,6 +14,7 @@ from streamregret.regret import reading, timelines, times
 from streamregret.regret.comparators import noise
 from streamregret.regret.comparators.standard import Comparators, scratch
 from streamregret.regret.report import Report, Standing, WindowReport
+from streamregret.regret.report.verdict import Verdict
 from streamregret.regret.slots import MAX_CANDIDATES, Root, Slots
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows import rolling
@@ -21,6 +22,8 @@ from streamregret.regret.windows.rolling import LIFETIME, Buckets, Lengths
 from streamregret.state import Stateful, new_lock
 
 MAX_SWITCHES = 1000
+YOUNG = 32
+"""With fewer rounds, the objects that a report leaves behind would double a tracker's size."""
 MAX_RING_CELLS = 2**27
 """Rounds in the longest exact window times slots: 1 GiB."""
 NO_TIME = (
@@ -128,11 +131,15 @@ class TrackerState(Slots[Root], tag="tracker state"):
                 reading.known(accumulator.time),
                 windows,
                 counts={"evicted": self.evicted},
-                alert=accumulator.detector.verdict(self.name),
+                alert=self.verdict(),
                 timelines=timelines.read(accumulator, self.names, windows) if detail else {},
             )
-            accumulator.shed()
+            if accumulator.rounds < YOUNG:
+                accumulator.shed()
             return report
+
+    def verdict(self) -> Verdict:
+        return self.core.accumulator.detector.verdict(self.name, self.core.staged.size)
 
     def _read_lifetime(self, detail: bool) -> WindowReport:
         accumulator, exact = self.core.accumulator, not (self.evicted or self.approximate)
@@ -201,4 +208,4 @@ class Tracked(Stateful, Generic[Root]):
         with state.lock:
             accumulator = state.core.accumulator
             static = reading.static(accumulator.lifetime, state)
-            return Standing(accumulator.rounds, static, accumulator.detector.verdict(state.name))
+            return Standing(accumulator.rounds, static, state.verdict())

@@ -4,11 +4,14 @@ import functools
 import math
 import pickle
 
-from streamregret.compiled import capacity
+from streamregret.regret.accumulator import FIRST_ROUNDS
 from streamregret.runtime.adapters.base import LearnerAdapter
 from streamregret.runtime.adapters.registry import build_adapter, find_learner
 from streamregret.runtime.batches import LOOSE, Events
 from streamregret.runtime.job import Job
+
+MANY_ROUNDS = 127
+"""The room that a learner starts with, if its first batch is more than a new one has room for."""
 
 
 class LearnerFactory:
@@ -27,7 +30,7 @@ class LearnerFactory:
         if first and self._sized and LOOSE not in first.features:
             cells = (column.item(0) for column in first.features.values())
             features = sum(cell is not None and cell == cell for cell in cells)
-            size = features, capacity(len(first) + 1, 128) - 1
+            size = features, FIRST_ROUNDS if len(first) <= FIRST_ROUNDS else MANY_ROUNDS
         adapter: LearnerAdapter = pickle.loads(self._template(*size))
         return adapter
 

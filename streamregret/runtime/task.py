@@ -5,7 +5,7 @@ import functools
 import logging
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -54,6 +54,7 @@ class Task:
         self.assignment: Assignment | None = None
         """The one under which the source was last told where this task is."""
         self.weights_written: dict[str, int] = {}
+        self._names: dict[Partition, Callable[..., str]] = {}
         with contextlib.ExitStack() as self._resources:
             self.state = self._claim(number, partitions)
             self._open_outputs()
@@ -127,6 +128,8 @@ class Task:
                 state.partitions.append(partition)
         for origin, partition in enumerate(state.partitions):
             self.source.seek(partition, state.offsets.get(origin))
+            name = functools.partial(_stream_name, self.source, partition)
+            self._names[partition] = functools.lru_cache(self.job.limits.keys)(name)
         self.assignment = assignment
 
     def step(self, batches: Sequence[Batch]) -> None:
@@ -143,7 +146,7 @@ class Task:
                 origin = state.partitions.index(batch.partition)
                 parts, found = state.decode(origin, batch)
                 for events in parts if self.job.group and state.total > 1 else ():
-                    events.keys = _stream_names(events, batch, self.source)
+                    events.keys = self._stream_names(events, batch)
                 state.merge.add(origin, parts)
                 self.rejects += [(origin, reject) for reject in found]
                 self.dirty = True
@@ -155,6 +158,14 @@ class Task:
         behind = self.source.replayable and batches and not all(idle)
         if self.batcher.enough or not behind:
             self._play()
+
+    def _stream_names(self, events: Events, batch: Batch) -> Column:
+        name = self._names[batch.partition]
+        if events.keys is None:
+            return np.array([name(None, None)], object).repeat(len(events))
+        rows = batch.offsets.searchsorted(events.offsets).tolist()
+        names = map(name, events.keys.tolist(), map(batch.keys.__getitem__, rows))
+        return np.fromiter(names, object, len(events))
 
     def _play(self) -> None:
         for events in self.batcher.take():
@@ -255,21 +266,14 @@ class Task:
         self._resources.close()
 
 
-def _stream_names(events: Events, batch: Batch, source: Source) -> Column:
+def _stream_name(
+    source: Source, partition: Partition, key: str | None, record_key: bytes | None
+) -> str:
     """Give a key's plain name only to its one home partition, so that no two tasks share one.
 
     Anything else is a share of a stream that spans partitions, and its name says so.
     """
-
-    @functools.cache
-    def name(key: str | None, record_key: bytes | None) -> str:
-        whole = key and key.encode() == record_key and not re.search(r"@\d+\Z", key)
-        if key and whole and source.is_home(key.encode(), batch.partition):
-            return key
-        return f"{key or DEFAULT}@{batch.partition.number}"
-
-    if events.keys is None:
-        return np.array([name(None, None)], object).repeat(len(events))
-    rows = batch.offsets.searchsorted(events.offsets).tolist()
-    names = map(name, events.keys.tolist(), map(batch.keys.__getitem__, rows))
-    return np.fromiter(names, object, len(events))
+    whole = key and key.encode() == record_key and not re.search(r"@\d+\Z", key)
+    if key and whole and source.is_home(key.encode(), partition):
+        return key
+    return f"{key or DEFAULT}@{partition.number}"

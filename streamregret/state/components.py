@@ -61,11 +61,11 @@ class Stateful:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         kind: type = type(self)
-        for name, attribute in stored(kind).items():
-            if name not in state:
-                raise ValueError(f"the stored {kind.__name__} lacks {name}")
-            setattr(self, attribute, state[name])
-        vars(self).update(state.get("added", ()))
+        if missing := (names := stored(kind)).keys() - state.keys():
+            raise ValueError(f"the stored {kind.__name__} lacks {', '.join(sorted(missing))}")
+        vars(self).update(
+            zip(names.values(), map(state.get, names), strict=True), **state.get("added", {})
+        )
         self._restore()
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:

@@ -25,7 +25,7 @@ class CheckpointError(ValueError):
 
 def seal(name: str, body: bytes, key: bytes | None = None) -> bytes:
     label = name.encode()
-    rest = b"".join([LENGTHS.pack(len(label), len(body)), label, body])
+    rest = LENGTHS.pack(len(label), len(body)) + label + body
     signature = hmac.digest(key, rest, "sha256") if key else b""
     return HEADER.pack(MAGIC, FORMAT, zlib.crc32(rest), signature) + rest
 

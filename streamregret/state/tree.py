@@ -55,9 +55,9 @@ class Writer:
         self._seen: dict[int, tuple[int, object]] = {}
 
     def node(self, value: Any) -> Any:
-        cls = type(value)
-        if cls in PLAIN or (cls is int and value in SMALL):
-            return value
+        return self._all([value])[0]
+
+    def _node(self, value: Any, cls: type) -> list[Any]:
         if seen := self._seen.get(id(value)):
             return [Kind.SEEN, seen[0]]
         if cls in TAGS and isinstance(value, Stateful):
@@ -72,15 +72,15 @@ class Writer:
         return dict(zip(state, self._all(state.values()), strict=True))
 
     def _all(self, values: Collection[Any]) -> list[Any]:
-        types = set(map(type, values))
-        if types <= PLAIN or (types == {int} and min(values) in SMALL and max(values) in SMALL):
-            return [*values]
-        return [value if type(value) in PLAIN else self.node(value) for value in values]
+        return [
+            v if (cls := type(v)) in PLAIN or (cls is int and v in SMALL) else self._node(v, cls)
+            for v in values
+        ]
 
     def _value(self, value: Any, cls: type) -> list[Any]:
         if kind := KINDS.get(cls):
-            parts = (value, value.values()) if kind in MAPPINGS else (value,)
-            return [kind, *map(self._all, parts)]
+            items = self._all(value)
+            return [kind, items, self._all(value.values())] if kind in MAPPINGS else [kind, items]
         if cls is np.ndarray and value.dtype.hasobject:
             return [Kind.OBJECT_ARRAY, value.shape, self._all(value.ravel())]
         if cls is np.ndarray:

@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -183,12 +184,17 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
         if end <= self._next[partition]:
             return None
         self._next[partition] = end
-        stamps = np.array([record.timestamp for record in records], float) / 1000
+        offsets, stamps = (
+            np.fromiter(map(attrgetter(field), records), np.int64, len(records))
+            for field in ("offset", "timestamp")
+        )
         batch = Batch(
             partition,
-            np.array([record.offset for record in records], np.int64),
+            offsets,
             [record.value for record in records],
-            timestamps=np.where(stamps >= 0, stamps, np.nan) if (stamps >= 0).any() else None,
+            timestamps=np.where(stamps >= 0, stamps / 1000, np.nan)
+            if (stamps >= 0).any()
+            else None,
             keys=[record.key for record in records] if self.job.group and self.job.key else (),
             end=end,
         )

@@ -143,6 +143,7 @@ class KafkaSlot(Slot):
         self.producer: Producer = self.cluster.connect(
             Producer,
             transactional_id=f"streamregret-{partition.topic}-{partition.partition}",
+            batch_size=LARGEST_RECORD,
             transaction_timeout_ms=int(1000 * longest),
         )
         try:

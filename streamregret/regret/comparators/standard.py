@@ -30,6 +30,12 @@ class Comparators(Compiled, tag="comparators"):
         self.switching.make_room(rounds)
 
     @kernel
+    def static(self) -> tuple[float, int]:
+        """The regret against the best single slot, and that slot."""
+        slot = self.switching.leaders[0]
+        return self.switching.best[0, slot], slot if self.switching.steps else NOBODY
+
+    @kernel
     def restart(self, rounds_before: int, traced: bool) -> None:
         """Forget all. Unless `traced`, the switching comparator will keep no paths."""
         self.round.number, self.round.minimiser = rounds_before, NOBODY

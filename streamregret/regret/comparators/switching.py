@@ -94,7 +94,7 @@ class SwitchingComparator(Compiled, tag="switching comparator"):
         if self.logged + self.leaders.size <= self.earlier.size:
             return False
         self.sweep()
-        return 8 * self.logged + self.best.size > self.earlier.size
+        return 4 * self.logged + self.best.size > self.earlier.size
 
     @kernel
     def clear(self, traced: bool) -> None:

@@ -40,23 +40,27 @@ class Detector(Compiled):
     def push(self, served: float, losses: Vector, time: float) -> None:
         raise NotImplementedError
 
-    def verdict(self, name: Namer) -> Verdict:
-        evidence = self.evidence
-        lifts = np.empty(evidence.fired_by.size)
-        seen, enough = self._survey(lifts)
+    def verdict(self, name: Namer, slots: int) -> Verdict:
+        seen, enough, strongest, episodes, firing = self._review(lifts := np.empty(slots))
         lift = sorted(lifts[:seen].tolist())[(seen - 1) // 2] if seen else math.inf
         verdict = Verdict(
             state="ok" if 2 * enough >= max(seen, 1) else "not_enough_data",
             detectable=self.margin + lift if lift < math.inf else None,
-            evidence=evidence.strongest(),
-            episodes=evidence.episodes,
+            evidence=strongest,
+            episodes=episodes,
         )
-        if not evidence.firing():
+        if not firing:
             return verdict
         # Plain Python: NumPy would release the GIL, for every losing stream in every scrape.
+        evidence = self.evidence
         winners = {slot: by for slot, by in enumerate(evidence.fired_by.tolist()) if by >= 0}
         slot = max(winners, key=lambda slot: evidence.regret[winners[slot], slot])
         return self._losing(replace(verdict, candidate=name(slot)), slot)
+
+    @kernel
+    def _review(self, lifts: Vector) -> tuple[int, int, float, int, bool]:
+        (seen, enough), evidence = self._survey(lifts), self.evidence
+        return seen, enough, evidence.strongest(), evidence.episodes, evidence.firing()
 
     def _losing(self, verdict: Verdict, slot: int) -> Verdict:
         evidence = self.evidence
