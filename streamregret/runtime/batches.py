@@ -142,7 +142,7 @@ class Events:
 
     def values(self, column: Column | None) -> list[Any]:
         """One of the columns as plain values, with None for what is absent."""
-        return [None] * len(self) if column is None else _objects(column).tolist()
+        return [None] * len(self) if column is None else as_objects(column).tolist()
 
     def featured(self) -> NDArray[np.bool_]:
         """Which events have any feature."""
@@ -178,7 +178,7 @@ def present(column: Column) -> NDArray[np.bool_]:
     return found
 
 
-def _objects(column: Column) -> Column:
+def as_objects(column: Column) -> Column:
     return column if column.dtype == object else np.where(present(column), column, np.array(None))
 
 
@@ -188,5 +188,5 @@ def _stack(columns: Sequence[Column | None], parts: Sequence[Events]) -> Column:
         for column, part in zip(columns, parts, strict=True)
     ]
     if any(column.dtype == object for column in whole):
-        whole = [_objects(column) for column in whole]
+        whole = [as_objects(column) for column in whole]
     return np.concatenate(whole)

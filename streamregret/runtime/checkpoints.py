@@ -10,7 +10,7 @@
 
 import hashlib
 import itertools
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -180,7 +180,7 @@ def _assemble(values: Mapping[str, Any]) -> TaskState:
         elif record == EARLY:
             join.early = Waiting(from_columns(values[record]))
     join.predictions, streams.period = Waiting(waiting), task["period"]
-    join.finished = OrderedDict(itertools.chain(*map(finished.__getitem__, sorted(finished))))
+    join.finished = dict(itertools.chain(*map(finished.__getitem__, sorted(finished))))
     vars(join).update(task["join"])
     if isinstance(values, _Loaded) and task["digest"] != _digest(values.headers):
         raise values.torn()

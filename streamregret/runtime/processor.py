@@ -9,7 +9,7 @@ from streamregret.runtime.adapters.base import Answer, LearnerAdapter
 from streamregret.runtime.batches import Events, Reject, Rows, present
 from streamregret.runtime.job import Job, duration
 from streamregret.runtime.ordering.join import Entry, Join
-from streamregret.runtime.ordering.steps import ENDS, Accepts, Steps, as_steps, follow
+from streamregret.runtime.ordering.steps import ENDS, Accepts, Steps, endings, follow
 from streamregret.runtime.output.predictions import prediction_rows
 from streamregret.runtime.streams import LearnerFactory, Streams
 
@@ -45,9 +45,7 @@ class EventProcessor:
 
     def drain(self) -> None:
         """End the rounds that still wait."""
-        self._play(
-            as_steps([(ENDS, entry) for entry in self.join.drain()], Events(np.empty(0, int)))
-        )
+        self._play(endings(self.join.drain()))
 
     def _periods(self, events: Events) -> Iterator[Events]:
         if not self.idle or events.times is None:

@@ -66,9 +66,11 @@ def numbers(cells: Cells, truth: bool = False) -> tuple[Floats, list[int]]:
     # Converting the column at once takes a fifth off a run on JSON with 100 candidates.
     with suppress(msgspec.ValidationError):
         floats = msgspec.convert(cells, list[float | None], strict=False)
-        with suppress(struct.error):  # Twice as quick as NumPy, but it takes no None.
-            return np.frombuffer(struct.pack(f"{len(floats)}d", *floats)), []
-        return np.fromiter(floats, float, len(floats)), []
+        pack, nan = struct.Struct(f"{len(floats)}d").pack, math.nan  # Twice as quick as NumPy.
+        try:
+            return np.frombuffer(pack(*floats)), []
+        except struct.error:
+            return np.frombuffer(pack(*[nan if value is None else value for value in floats])), []
     read = [number(cell, truth) for cell in cells]
     return np.array(read, float), [row for row, value in enumerate(read) if value is None]
 

@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
+
 from streamregret.runtime.batches import LOOSE, Events
 
 ENOUGH = 256
@@ -16,12 +18,13 @@ class MicroBatcher:
 
     def __init__(self) -> None:
         self.parts: list[Events] = []
-        self.keys: set[str | None] = set()
+        self.keys: dict[str | None, str | None] = {}
 
     def add(self, events: Events) -> None:
         self.parts.append(events)
         if events.keys is not None and LOOSE not in events.features:
-            self.keys.update(events.keys.tolist())
+            keys = events.keys.tolist()  # With one string for each key, they stay in the cache.
+            events.keys = np.fromiter(map(self.keys.setdefault, keys, keys), object, len(keys))
 
     @property
     def enough(self) -> bool:

@@ -1,6 +1,7 @@
 """Brings together a prediction and the label that shares its id."""
 
 import heapq
+import itertools
 import math
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,7 +12,7 @@ import msgspec
 from streamregret.state import Stateful
 
 REMEMBERED = 100_000
-"""How many finished ids are kept, to tell a repeat or a late label from an orphan."""
+"""At least so many finished ids are kept, to tell a repeat or a late label from an orphan."""
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -90,7 +91,7 @@ class Join(Stateful, tag="join"):
 
     def __init__(self, window: float | None, grace: float, default: Any, capacity: int) -> None:
         self.predictions, self.early = Waiting(), Waiting()
-        self.finished: OrderedDict[str, bool] = OrderedDict()
+        self.finished: dict[str, bool] = {}
         """Whether each had a label."""
         self.forgotten = 0
         """How many ids have left `finished`."""
@@ -174,9 +175,10 @@ class Join(Stateful, tag="join"):
 
     def remember(self, id: str, labelled: bool = True) -> None:
         self.finished[id] = labelled
-        if len(self.finished) > REMEMBERED:
-            self.finished.popitem(last=False)
-            self.forgotten += 1
+        if len(self.finished) > REMEMBERED + (excess := REMEMBERED // 50):
+            for oldest in [*itertools.islice(self.finished, excess)]:
+                del self.finished[oldest]
+            self.forgotten += excess
 
     def count(self, outcome: str, times: int = 1) -> None:
         if times:

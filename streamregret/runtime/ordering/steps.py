@@ -1,13 +1,14 @@
 """What events ask of their learners, once the join has had its say."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamregret.runtime.batches import DEFAULT, Column, Events, present
-from streamregret.runtime.ordering.join import Entry, Join
+from streamregret.runtime.batches import DEFAULT, Column, Events, as_objects, present
+from streamregret.runtime.ordering.join import Entry, Join, as_columns
 
 ENDS = -1
 """In place of an event's row, for the end of a round that was served earlier."""
@@ -39,7 +40,7 @@ class Steps(NamedTuple):
             return
         codes = np.fromiter(map(numbers.__getitem__, keys), np.int32, len(keys))
         order, edges = codes.argsort(kind="stable"), [0, *np.bincount(codes).cumsum().tolist()]
-        rows, waiting = self.rows[order], [*map(self.waiting.__getitem__, order.tolist())]
+        rows, waiting = self.rows[order], np.fromiter(self.waiting, object)[order].tolist()
         parts = zip(numbers, self.events[order].split(edges[:-1]), edges, edges[1:], strict=False)
         for key, events, start, stop in parts:
             yield key or DEFAULT, Steps(events, rows[start:stop], waiting[start:stop])
@@ -56,27 +57,38 @@ def follow(
     if accepts is None and _bypass(join, events, featured, unique_ids):
         return Steps(events, np.arange(len(events)), [None] * len(events))
     waits, held = join.window is not None, join.predictions.entries
-    steps: list[tuple[int, Entry]] = []
+    rows: list[int] = []
+    waiting: list[Entry | None] = []
+
+    def step(row: int, entry: Entry | None) -> None:
+        rows.append(row)
+        waiting.append(entry)
+
     for row, entry, has_features in zip(itertools.count(), _entries(events), featured.tolist()):
         if waits and entry.time is not None:
-            steps += [(ENDS, ended) for ended in join.advance(entry.time)]
+            for expired in join.advance(entry.time):
+                step(ENDS, expired)
         if has_features and not unique_ids and entry.id in held:
             entry.id = ""  # A column that is merely called "id" may name a shop, not a round.
 
         if entry.id and entry.label is not None and (not has_features or entry.id in held):
             if ended := join.add_label(entry):
-                steps.append((ENDS, ended))
+                step(ENDS, ended)
         elif entry.id and (entry.label is None or waits):
             if join.admits(entry.id, entry.time) and (not accepts or accepts(row, entry, True)):
-                steps.append((row, entry))
+                step(row, entry)
                 if ended := join.add_prediction(entry):
-                    steps.append((ENDS, ended))
+                    step(ENDS, ended)
         elif entry.id and unique_ids and not _claim(join, [_mark(entry.id, entry.key)]):
             join.count("duplicate")
         elif not accepts or accepts(row, entry, False):
-            entry.id = ""
-            steps.append((row, entry))
-    return as_steps(steps, events)
+            step(row, None)
+    return _as_steps(events, np.array(rows, int), waiting)
+
+
+def endings(entries: Sequence[Entry]) -> Steps:
+    """The steps that end these rounds."""
+    return _as_steps(Events(np.zeros(1, int)), np.full(len(entries), ENDS), entries)
 
 
 def _bypass(join: Join, events: Events, featured: Column, unique_ids: bool) -> bool:
@@ -104,32 +116,43 @@ def _mark(id: str, key: str | None) -> str:
     return id if key in (None, DEFAULT) else f"{id}\0{key}"
 
 
-def _entries(events: Events) -> Iterable[Entry]:
-    return map(
-        Entry,
-        [id or "" for id in events.values(events.ids)],
-        events.values(events.times),
-        events.values(events.labels),
-        [key or DEFAULT for key in events.values(events.keys)],
-        events.values(events.origins),
-        events.offsets.tolist(),
-    )
+def _entries(events: Events) -> Iterator[Entry]:
+    """Made a few at a time, so that each is still in the processor's cache when it is used."""
+    roles = replace(events, features={})
+    for part in (roles[start : start + 1024] for start in range(0, len(events), 1024)):
+        yield from map(
+            Entry,
+            [id or "" for id in part.values(part.ids)],
+            part.values(part.times),
+            part.values(part.labels),
+            [key or DEFAULT for key in part.values(part.keys)],
+            part.values(part.origins),
+            part.offsets.tolist(),
+        )
 
 
-def as_steps(steps: Sequence[tuple[int, Entry]], events: Events) -> Steps:
-    """The table for some rows of `events` and some ends, each with its entry."""
-    rows = np.array([row for row, _ in steps], int)
-    entries = [entry for _, entry in steps]
-    labels = [None if entry.id and row != ENDS else entry.label for row, entry in steps]
-    numeric = set(map(type, labels)) <= {float, type(None)}
-    table = Events(
-        np.array([entry.offset for entry in entries], int),
-        {name: column[rows] for name, column in events.features.items()},
-        np.array(labels, float) if numeric else np.fromiter(labels, object),
-        np.array([entry.time for entry in entries], float),
-        keys=np.array([entry.key for entry in entries], object),
-        origins=np.array([entry.origin for entry in entries], int),
-    )
+def _as_steps(events: Events, rows: Column, waiting: Sequence[Entry | None]) -> Steps:
+    """A served step has its event's columns, and an end those of its entry."""
+    table, ends = replace(events, ids=None)[rows], rows == ENDS
+    ended = as_columns(itertools.compress(waiting, ends.tolist()))  # type: ignore[arg-type]
     for column in table.features.values():
-        column[rows == ENDS] = None
-    return Steps(table, rows, [entry if entry.id else None for entry in entries])
+        column[ends] = None
+    if table.labels is not None:
+        table.labels[np.fromiter(map(bool, waiting), bool, len(rows))] = None
+    if ended:
+        table.offsets[ends] = ended["offset"]
+        table.labels = _with(table.labels, ends, ended["label"])
+        table.times = _with(table.times, ends, ended["time"])
+        table.origins = _with(table.origins, ends, ended["origin"])
+        table.keys = np.full(len(rows), DEFAULT, object) if table.keys is None else table.keys
+        table.keys[ends] = ended["key"]
+    return Steps(table, rows, waiting)
+
+
+def _with(column: Column | None, where: Column, values: Sequence[Any]) -> Column:
+    """A column with other values in some rows. It is of floats, if they all are."""
+    column = np.full(where.size, np.nan) if column is None else column
+    if not set(map(type, values)) <= {float, int, type(None)}:
+        column = as_objects(column)
+    column[where] = np.fromiter(values, column.dtype, len(values))
+    return column

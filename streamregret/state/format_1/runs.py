@@ -43,7 +43,10 @@ def join_additions(old: dict[str, Any]) -> dict[str, Any]:
         state = {"entries": _columns(entries), "by_time": old["window"] is not None}
         return _component("waiting entries", state)
 
-    return {name: waiting(old[name]) for name in ("predictions", "early")} | {"forgotten": 0}
+    return {name: waiting(old[name]) for name in ("predictions", "early")} | {
+        "forgotten": 0,
+        "finished": dict(old["finished"]),
+    }
 
 
 def records(shard: Any) -> dict[str, Any]:

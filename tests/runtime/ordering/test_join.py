@@ -108,5 +108,5 @@ def test_memory_is_capped(monkeypatch):
     for i in range(2000):
         for event in (f"p{i}", i), (f"l{i}", i, 1), (f"j{i}", i), (f"j{i}", i, 1):
             push(join, *event)
-    assert len(join) <= 40 and len(join.finished) == 50 and len(join.predictions._heap) < 200
+    assert len(join) <= 40 and 50 <= len(join.finished) <= 51 and len(join.predictions._heap) < 200
     assert join.counts["joined"] == 2000
