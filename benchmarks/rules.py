@@ -6,7 +6,6 @@ No other library keeps the comparators online, so they are shown beside a plain 
 that of a blend with a full default window, to memory, beside pickling the same object.
 """
 
-import pickle
 from collections.abc import Iterator
 from functools import partial
 
@@ -57,13 +56,8 @@ def comparators(candidates: int) -> Iterator[list[object]]:
 def storing(candidates: int) -> list[object]:
     model = sr.BlendRegressor()
     model.learn_many(*forecasts(2000, candidates))
-    stored, pickled = saving.dumps(model), pickle.dumps(model)
-    seconds = cpu_seconds(
-        partial(saving.dumps, model),
-        partial(saving.loads, stored),
-        partial(pickle.dumps, model),
-        partial(pickle.loads, pickled),
-    )
+    stored = saving.dumps(model)
+    seconds = cpu_seconds(partial(saving.dumps, model), partial(saving.loads, stored))
     return [candidates, len(stored) // 1000, *(1e3 * each for each in seconds)]
 
 
@@ -80,6 +74,6 @@ def run(options: Options) -> Iterator[Table]:
     )
     yield Table(
         "Saving a blend, milliseconds",
-        ["candidates", "kB", "save", "load", "pickle", "unpickle"],
+        ["candidates", "kB", "save", "load"],
         [storing(candidates) for candidates in (10, 100, 1000)],
     )

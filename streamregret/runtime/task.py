@@ -246,8 +246,8 @@ class Task:
 
     def commit(self) -> None:
         """Make outputs durable, then store the checkpoint that counts them."""
-        self._play()
         state, started = self.state, time.monotonic()
+        self._play()
         if "weights" in self.sinks:
             self._write_weights()
         for role, sink in self.sinks.items():

@@ -1,6 +1,8 @@
 """What events ask of their learners, once the join has had its say."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamregret.runtime.batches import DEFAULT, Column, Events, as_objects, present
-from streamregret.runtime.ordering.join import Entry, Join, as_columns
+from streamregret.runtime.ordering.join import Entry, Join
 
 ENDS = -1
 """In place of an event's row, for the end of a round that was served earlier."""
+_ROLES = operator.attrgetter("offset", "label", "time", "origin", "key")
 
 
 class Steps(NamedTuple):
@@ -134,18 +137,19 @@ def _entries(events: Events) -> Iterator[Entry]:
 def _as_steps(events: Events, rows: Column, waiting: Sequence[Entry | None]) -> Steps:
     """A served step has its event's columns, and an end those of its entry."""
     table, ends = replace(events, ids=None)[rows], rows == ENDS
-    ended = as_columns(itertools.compress(waiting, ends.tolist()))  # type: ignore[arg-type]
+    ended = map(_ROLES, itertools.compress(waiting, ends.tolist()))
+    cells: list[Any] = functools.reduce(operator.iadd, ended, [])
     for column in table.features.values():
         column[ends] = None
     if table.labels is not None:
         table.labels[np.fromiter(map(bool, waiting), bool, len(rows))] = None
-    if ended:
-        table.offsets[ends] = ended["offset"]
-        table.labels = _with(table.labels, ends, ended["label"])
-        table.times = _with(table.times, ends, ended["time"])
-        table.origins = _with(table.origins, ends, ended["origin"])
+    if cells:
+        table.offsets[ends], labels, times, origins, keys = (cells[i::5] for i in range(5))
+        table.labels = _with(table.labels, ends, labels)
+        table.times = _with(table.times, ends, times)
+        table.origins = _with(table.origins, ends, origins)
         table.keys = np.full(len(rows), DEFAULT, object) if table.keys is None else table.keys
-        table.keys[ends] = ended["key"]
+        table.keys[ends] = keys
     return Steps(table, rows, waiting)
 
 
