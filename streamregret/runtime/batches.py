@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -154,21 +155,15 @@ class Events:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """The features that each event has."""
+        names, columns = [*self.features], self.features.values()
+        cells = zip(*map(self.values, columns), strict=True) if names else repeat((), len(self))
+        pairs = map(zip, repeat(names), cells)
+        rows: Iterator[dict[str, Any]] = map(dict, pairs)
+        if not all(present(column).all() for column in columns):
+            rows = ({name: value for name, value in row if value is not None} for row in pairs)
         if LOOSE in self.features:
-            return (dict(sorted((x.pop(LOOSE, {}) | x).items())) for x in self._rows())
-        return self._rows()
-
-    def _rows(self) -> Iterator[dict[str, Any]]:
-        names = list(self.features)
-        if not names:
-            return ({} for _ in range(len(self)))
-        rows = zip(*map(self.values, self.features.values()), strict=True)
-        return (
-            {name: value for name, value in zip(names, row, strict=True) if value is not None}
-            if None in row
-            else dict(zip(names, row, strict=True))
-            for row in rows
-        )
+            return (dict(sorted((x.pop(LOOSE, {}) | x).items())) for x in rows)
+        return rows
 
 
 def present(column: Column) -> NDArray[np.bool_]:
@@ -179,7 +174,10 @@ def present(column: Column) -> NDArray[np.bool_]:
 
 
 def as_objects(column: Column) -> Column:
-    return column if column.dtype == object else np.where(present(column), column, np.array(None))
+    if column.dtype != object:
+        absent, column = ~present(column), column.astype(object)
+        column[absent] = None
+    return column
 
 
 def _stack(columns: Sequence[Column | None], parts: Sequence[Events]) -> Column:

@@ -15,7 +15,7 @@ from streamregret.runtime.job import TUNABLE_OPTIONS, Job
 from streamregret.runtime.ordering.steps import Steps
 from streamregret.state import Stateful
 
-PARSED = "parsed"
+PARSED = "\0parsed"
 Features = dict[str, Any]
 Answer = tuple[Any, ...]
 """A value for each of the adapter's `outputs`."""
@@ -64,18 +64,18 @@ class LearnerAdapter(Stateful, ABC):
         """Take a stream's steps in order. An override may take them as columns, to the same end."""
         events, answers, refusals = steps.events, list[Answer](), {}
         labels, times = events.values(events.labels), events.values(events.times)
-        rows = zip(
-            events.rows(), labels, times, steps.serving.tolist(), steps.waiting, strict=False
-        )
-        for step, (x, y, time, serving, entry) in enumerate(rows):
+        rows = (events[steps.serving] if any(steps.waiting) else events).rows()
+        each = zip(labels, times, steps.serving.tolist(), steps.waiting, strict=True)
+        for step, (y, time, serving, entry) in enumerate(each):
             answer: Answer = ()
             try:
                 if entry is None:
-                    answer = self.answer(x, y, time)
+                    answer = self.answer(next(rows), y, time)
                 elif serving:
-                    answer, entry.ticket = self.serve(x, time)
+                    answer, entry.ticket = self.serve(next(rows), time)
                 elif entry.ticket is not None:
-                    self.settle(entry.ticket, y, time)
+                    ticket, entry.ticket = entry.ticket, None
+                    self.settle(ticket, y, time)
             except JobError:
                 raise
             except ValueError as error:

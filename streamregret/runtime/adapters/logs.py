@@ -28,6 +28,7 @@ from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import TUNABLE_OPTIONS, Job
 from streamregret.runtime.ordering.steps import Steps
 
+PROPENSITY = "\0propensity"
 ALIASES = {"propensity_score": "propensity", "pscore": "propensity", "item_id": "item"}
 NO_CHALLENGER = (
     "no challenger: give choice.NAME, the item that it would have shown, or probability.NAME, "
@@ -70,21 +71,19 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
             return parse_rows(events, _read)
         table = np.full((1 + len(log.names), len(events)), np.nan)
         table[0, shows], table[1:, shows] = log.propensities, log.probabilities.T
-        names = ["propensity", *(f"probability.{name}" for name in log.names)]
-        events.features = dict(zip(names, table, strict=True))
+        events.features = dict(zip([PROPENSITY, *log.names], table, strict=True))
         return {}
 
     def play(self, steps: Steps) -> Played:
         events = steps.events
-        if PARSED in events.features or events.labels is None or events.labels.dtype == object:
+        rewards, plain = events.labels, PARSED not in events.features and not any(steps.waiting)
+        if not plain or rewards is None or rewards.dtype == object:
             return super().play(steps)
-        if not any(steps.waiting) and (abs(events.labels) < LARGEST_REWARD).all():
-            fields, _, probabilities, _ = _sort(events.features)
-            self.learner.update_many(
-                events.labels, fields["propensity"], probabilities, time=events.times
-            )
-            return Played(repeat(()), {})
-        return super().play(steps)
+        if not (abs(rewards) < LARGEST_REWARD).all():
+            return super().play(steps)
+        chances = dict(events.features)
+        self.learner.update_many(rewards, chances.pop(PROPENSITY), chances, time=events.times)
+        return Played(repeat(()), {})
 
     def answer(self, x: Features, y: Any, time: float | None) -> Answer:
         record = _shown(x)
@@ -106,9 +105,7 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
 def _shown(x: Features) -> Shown:
     """The impression, from either form in which `prepare` leaves it."""
     if PARSED not in x:
-        return Shown(
-            x.pop("propensity"), {_role(name)[1]: p for name, p in x.items()}, math.nan, {}
-        )
+        return Shown(x.pop(PROPENSITY), x, math.nan, {})
     if isinstance(record := x[PARSED], ValueError):
         raise record
     assert isinstance(record, Shown)

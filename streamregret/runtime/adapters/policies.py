@@ -1,7 +1,7 @@
 """Rounds in which a bandit policy answers a request, and later hears the reward."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from streamregret.bandit.base import NO_FEATURES, Policy, length
 from streamregret.bandit.decisions import Draw
@@ -31,12 +31,6 @@ TELLING = 20
 """This many rewards without a 0 are taken for clicks alone."""
 
 
-class Request(NamedTuple):
-    offer: Offer
-    context: dict[Any, float]
-    k: int
-
-
 class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
     """Draws `k` of a request's `arms`. Its other fields are the context. A ticket is the draw."""
 
@@ -58,12 +52,12 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
     def prepare(self, events: Events) -> dict[int, ValueError]:
         offer = None
 
-        def request(x: Features) -> Request:
+        def request(x: Features) -> tuple[Offer, dict[Any, float], int]:
             nonlocal offer
             arms, k = _arms(x.pop("arms", None)), x.pop("k", self.k)
             offer = offer if offer and offer.repeats(arms) else Offer(arms)
             k = length(int(k) if type(k) is float and k.is_integer() else k, offer)
-            return Request(offer, flatten(x) if self.learner.contextual else NO_FEATURES, k)
+            return offer, flatten(x) if self.learner.contextual else NO_FEATURES, k
 
         return parse_rows(events, request)
 
@@ -73,7 +67,7 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
     def serve(self, x: Features, time: float | None) -> tuple[Answer, Draw]:
         draw, arms, propensities = self.learner.draw(*x[PARSED])
         self.served, self.waiting = self.served + 1, self.waiting + 1
-        return (list(arms), list(propensities)), draw
+        return (arms, propensities), draw
 
     def settle(self, ticket: Draw, y: Any, time: float | None) -> None:
         self.waiting -= 1

@@ -1,7 +1,6 @@
 """What a cell means, whether it was a CSV field, a JSON value or a Parquet value."""
 
 import math
-import struct
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
@@ -66,11 +65,7 @@ def numbers(cells: Cells, truth: bool = False) -> tuple[Floats, list[int]]:
     # Converting the column at once takes a fifth off a run on JSON with 100 candidates.
     with suppress(msgspec.ValidationError):
         floats = msgspec.convert(cells, list[float | None], strict=False)
-        pack, nan = struct.Struct(f"{len(floats)}d").pack, math.nan  # Twice as quick as NumPy.
-        try:
-            return np.frombuffer(pack(*floats)), []
-        except struct.error:
-            return np.frombuffer(pack(*[nan if value is None else value for value in floats])), []
+        return np.fromiter(floats, float, len(floats)), []
     read = [number(cell, truth) for cell in cells]
     return np.array(read, float), [row for row, value in enumerate(read) if value is None]
 
@@ -94,7 +89,7 @@ def texts(cells: Cells) -> Column:
     cells = as_list(cells)
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {int}:
-        return objects([cell if cell is None else str(cell) for cell in cells])
+        return objects([cell if cell is None else f"{cell}" for cell in cells])
     if kinds == {str} and "".join(filter(None, cells)).isascii():
         return objects([(cell and cell.strip()) or None for cell in cells])
     return objects(list(map(text, cells)))

@@ -60,33 +60,27 @@ def follow(
     if accepts is None and _bypass(join, events, featured, unique_ids):
         return Steps(events, np.arange(len(events)), [None] * len(events))
     waits, held = join.window is not None, join.predictions.entries
-    rows: list[int] = []
-    waiting: list[Entry | None] = []
-
-    def step(row: int, entry: Entry | None) -> None:
-        rows.append(row)
-        waiting.append(entry)
-
+    steps: list[Any] = []  # Each step's row, and then its entry.
     for row, entry, has_features in zip(itertools.count(), _entries(events), featured.tolist()):
         if waits and entry.time is not None:
             for expired in join.advance(entry.time):
-                step(ENDS, expired)
+                steps += ENDS, expired
         if has_features and not unique_ids and entry.id in held:
             entry.id = ""  # A column that is merely called "id" may name a shop, not a round.
 
         if entry.id and entry.label is not None and (not has_features or entry.id in held):
             if ended := join.add_label(entry):
-                step(ENDS, ended)
+                steps += ENDS, ended
         elif entry.id and (entry.label is None or waits):
             if join.admits(entry.id, entry.time) and (not accepts or accepts(row, entry, True)):
-                step(row, entry)
+                steps += row, entry
                 if ended := join.add_prediction(entry):
-                    step(ENDS, ended)
+                    steps += ENDS, ended
         elif entry.id and unique_ids and not _claim(join, [_mark(entry.id, entry.key)]):
             join.count("duplicate")
         elif not accepts or accepts(row, entry, False):
-            step(row, None)
-    return _as_steps(events, np.array(rows, int), waiting)
+            steps += row, None
+    return _as_steps(events, np.array(steps[::2], int), steps[1::2])
 
 
 def endings(entries: Sequence[Entry]) -> Steps:
