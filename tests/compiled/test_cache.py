@@ -1,38 +1,49 @@
 import os
-import shutil
 import subprocess
 import sys
 
-from streamregret.compiled import cache
+import pytest
 
-KERNEL = "from streamregret.compiled import kernel\n{}\n@kernel\ndef {}(x):\n    return {}\n"
+MODULES = {
+    "outer": "from middle import middle\n@kernel\ndef outer(x):\n    return middle(x)",
+    "middle": "import inner\n@kernel\ndef middle(x):\n    return inner.inner(x)",
+    "inner": "import constants\n@kernel\ndef inner(x):\n    return x + constants.STEP",
+    "constants": "STEP = 1.0",
+}
 PROGRAM = """
 import logging, sys
 logging.basicConfig(level="INFO", stream=sys.stdout)
-from streamregret.regret.outer import outer
-print(outer(1.0))
+from outer import outer
+print(outer(3.0))
 """
 
 
-def test_a_second_process_compiles_only_after_a_kernel_changes(tmp_path):
-    package = tmp_path / "streamregret"
-    shutil.copytree(cache.PACKAGE / "compiled", package / "compiled")
-    shutil.copytree(cache.PACKAGE / "state", package / "state")
-    (package / "__init__.py").touch()
-    (package / "regret").mkdir()
-    imports = "from streamregret.regret.inner import inner"
-    (package / "regret/outer.py").write_text(KERNEL.format(imports, "outer", "inner(x)"))
+@pytest.fixture
+def run(tmp_path):
+    """Runs a user's program in a new process, and gives what it logged and its result."""
 
-    def run(formula, folder="kernels"):
-        (package / "regret/inner.py").write_text(KERNEL.format("", "inner", formula))
+    def run(old="", new="", folder="kernels"):
+        for name, text in MODULES.items():
+            source = f"from streamregret.compiled import kernel\n{text.replace(old, new)}\n"
+            (tmp_path / f"{name}.py").write_text(source)
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / folder)}
         command = [sys.executable, "-B", "-c", PROGRAM]
         output = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
-        assert ("set NUMBA_CACHE_DIR" in output) == (folder != "kernels")
-        return "Compiling" in output, float(output.split()[-1])
+        *logged, result = output.splitlines()
+        return "".join(logged), float(result)
 
-    assert run("x + 1") == (True, 2)
-    assert run("x + 1") == (False, 2)
-    assert run("x + 2") == (True, 3)
+    return run
+
+
+def test_a_second_process_compiles_only_after_an_edit_to_what_a_kernel_uses(run):
+    logged, result = run()
+    assert "Compiling" in logged and result == 4
+    assert run() == ("", 4)
+    assert run("x + constants", "x * constants") == (logged, 3)
+    assert run("STEP = 1.0", "STEP = 2.0") == (logged, 5)
+
+
+def test_with_nowhere_to_write_it_compiles_and_says_what_to_set(run, tmp_path):
     (tmp_path / "a file").touch()
-    assert run("x + 2", folder="a file/cannot be a folder") == (True, 3)
+    logged, result = run(folder="a file/cannot be a folder")
+    assert "set NUMBA_CACHE_DIR" in logged and result == 4
