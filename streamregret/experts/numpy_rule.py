@@ -57,7 +57,7 @@ class NumPyRule(Rule):
 
     def score(self, candidates: Any) -> Any:
         """Numbers of 0 or more, to which the weights are proportional. It changes nothing."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{self} needs a `score` method")
 
     def learn(self, candidates: Any, weights: Vector, losses: Vector) -> None:
         """Update `candidates` from a round that was served with `weights`, perhaps long ago.
@@ -65,7 +65,7 @@ class NumPyRule(Rule):
         The losses may have any sign and scale. A blend gives each candidate's excess over its own
         loss, along the tangent at its prediction.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{self} needs a `learn` method")
 
     def _make_scratch(self) -> None:
         self.exchange = np.zeros((3, self.candidate_state.shape[1]))
@@ -81,12 +81,16 @@ class NumPyRule(Rule):
         candidates = SimpleNamespace(**dict(rows))
         if self.exchange_learns:
             self.learn(candidates, weights[here], losses[here])
+            if strays := vars(candidates).keys() - self.per_candidate.keys():
+                raise AttributeError(f"{self} sets {min(strays)!r}, which is not in per_candidate")
             for name, row in zip(self.per_candidate, self.candidate_state, strict=True):
                 row[here] = getattr(candidates, name)
             return
-        weights[:], weights[here] = 0.0, self.score(candidates)
+        weights[:], scores = 0.0, np.asarray(self.score(candidates))
+        fit = scores.dtype.kind in "biuf" and scores.shape in ((), (here.sum(),))
+        weights[here] = scores if fit else np.nan
         if not (weights.min() >= 0 and (mass := weights.sum()) < np.inf):
-            raise ValueError(f"{self} must score with finite numbers of 0 or more: {weights[here]}")
+            raise ValueError(f"{self} must give each candidate a finite score >= 0, not {scores}")
         weights[:] = weights / mass if mass else present / present.sum()
 
     @kernel
