@@ -49,8 +49,8 @@ class Broker:
             producer.flush()
         assert all(future.succeeded() for future in sent)
 
-    def read(self, topic):
-        """Every committed record, as JSON."""
+    def read(self, topic, decode=json.loads):
+        """The value of every committed record."""
         with self.client(KafkaConsumer, isolation_level="read_committed") as consumer:
             partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
             consumer.assign(partitions)
@@ -58,7 +58,7 @@ class Broker:
             ends, values = consumer.end_offsets(partitions), []
             while any(consumer.position(partition) < end for partition, end in ends.items()):
                 for records in consumer.poll(100, 10_000).values():
-                    values += [json.loads(record.value) for record in records]
+                    values += [decode(record.value) for record in records]
         return values
 
 

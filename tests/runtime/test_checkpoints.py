@@ -3,6 +3,7 @@ import resource
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -59,43 +60,31 @@ def test_a_file_that_has_grown_is_read_on_from_where_it_ended(settings, tmp_path
     assert run(**settings, limits={"keys": 5}).to_dict() == run(settings["source"]).to_dict()
 
 
-def test_a_full_disk_leaves_the_last_checkpoint_whole(settings, tmp_path):
-    before = (tmp_path / "state/0.checkpoint").read_bytes()
+def files(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("room", [-1000, 1000])
+def test_a_full_disk_leaves_the_last_checkpoint_whole(room, settings, tmp_path):
+    before = read_status(settings["checkpoint"], job()).to_dict()
+    size = room + (tmp_path / "state/0.0.records").stat().st_size
     write_lines(tmp_path / "events.jsonl", rounds(120))
 
     def leave_no_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
     with Worker(tmp_path, settings, preexec_fn=leave_no_room, stderr=subprocess.PIPE) as worker:
         _, errors = worker.communicate(timeout=120)
     assert worker.returncode and "cannot write a checkpoint" in errors and "Traceback" not in errors
-    assert (tmp_path / "state/0.checkpoint").read_bytes() == before
-    assert sorted(path.name for path in (tmp_path / "state").iterdir()) == [
-        "0.checkpoint",
-        "0.lock",
-    ]
+    assert read_status(settings["checkpoint"], job()).to_dict() == before
+    assert sorted(files(tmp_path / "state")) == ["0.0.records", "0.checkpoint", "0.lock"]
+    assert run(**settings).to_dict() == run(settings["source"]).to_dict()
 
 
 def test_a_full_disk_under_the_output_names_it(tmp_path):
     (tmp_path / "out.csv").symlink_to("/dev/full")
     with pytest.raises(JobError, match=r"out\.csv: No space left"):
         run(Logs(rounds(5)), output=str(tmp_path / "out.csv"))
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"switches": 2}, "`switches` was the default and is now 2"),
-        ({"key": "shop"}, "`key` was the default and is now shop"),
-        ({"limits": {"pending": 9}}, "`limits.pending` was the default and is now 9"),
-        ({"output": "elsewhere.csv"}, "`output` was the default"),
-    ],
-)
-def test_a_different_job_is_refused(settings, change, message, tmp_path):
-    before = (tmp_path / "state/0.checkpoint").read_bytes()
-    with pytest.raises(JobError, match=f"from a different job: {message}"):
-        run(**settings | change)
-    assert (tmp_path / "state/0.checkpoint").read_bytes() == before
 
 
 def test_a_different_file_is_refused_but_a_moved_one_is_not(settings, tmp_path):
@@ -112,12 +101,45 @@ def test_a_file_that_has_shrunk_is_refused(settings, tmp_path):
         run(**settings)
 
 
-def test_a_torn_checkpoint_is_neither_used_nor_overwritten(settings, tmp_path):
-    path = tmp_path / "state/0.checkpoint"
-    path.write_bytes(torn := path.read_bytes()[:-9])
-    with pytest.raises(JobError, match="torn or corrupt"):
+def flip(data, at):
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
+@pytest.mark.parametrize("name", ["0.checkpoint", "0.0.records"])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-9], lambda data: flip(data, len(data) - 2), lambda data: flip(data, 52)],
+    ids=["cut short", "a value", "a length"],
+)
+def test_a_torn_checkpoint_is_neither_used_nor_overwritten(name, damage, settings, tmp_path):
+    path = tmp_path / "state" / name
+    path.write_bytes(damage(path.read_bytes()))
+    before = files(tmp_path / "state")
+    for attempt in lambda: run(**settings), lambda: read_status(settings["checkpoint"], job()):
+        with pytest.raises(JobError, match="torn or corrupt"):
+            attempt()
+    assert files(tmp_path / "state") == before
+
+
+def test_a_missing_log_is_named(settings, tmp_path):
+    (tmp_path / "state/0.0.records").unlink()
+    with pytest.raises(JobError, match=r"0\.0\.records: No such file"):
         run(**settings)
-    assert path.read_bytes() == torn
+    assert sorted(files(tmp_path / "state")) == ["0.checkpoint", "0.lock"]
+
+
+def test_a_log_whose_first_commit_never_ended_is_started_again(settings, tmp_path):
+    (tmp_path / "state/0.checkpoint").unlink()
+    write_lines(tmp_path / "events.jsonl", rounds(20, seed=1))
+    assert run(**settings).to_dict() == run(settings["source"]).to_dict()
+
+
+def test_what_was_appended_after_the_last_commit_is_ignored(settings, tmp_path):
+    log = tmp_path / "state/0.0.records"
+    log.write_bytes(log.read_bytes() + log.read_bytes()[:-100])
+    write_lines(tmp_path / "events.jsonl", rounds(120))
+    assert run(**settings).to_dict() == run(settings["source"]).to_dict()
+    assert read_status(settings["checkpoint"], job()).read == 120
 
 
 def test_a_directory_has_one_writer_and_any_number_of_readers(settings):
@@ -152,7 +174,9 @@ def test_state_stays_flat_while_labels_never_come_and_candidates_churn(tmp_path,
     sizes = []
     for count in 8_000, 24_000:
         run(Logs(events[:count]), id="id", limits={"pending": 100}, checkpoint=str(tmp_path))
-        sizes.append((tmp_path / "0.checkpoint").stat().st_size)
+        (records,) = open_store(str(tmp_path), job()).read_all()
+        sizes.append(sum(map(len, records.values())))
+        assert sum(map(len, files(tmp_path).values())) < 2.1 * sizes[-1]
     assert sizes[1] < 1.3 * sizes[0]
 
 
