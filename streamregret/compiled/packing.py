@@ -185,7 +185,7 @@ def walk(root: Any, scratch: bool = False) -> Iterator[Any]:
             nodes += node._held_in(field)
 
 
-class Block:
+class TreeBlock:
     """A tree's structs and arrays end to end, with offsets in place of its pointers."""
 
     def __init__(self, root: Any) -> None:
@@ -219,7 +219,7 @@ class Block:
 
 
 @functools.lru_cache(64)
-def _block(layout: bytes, shapes: bytes, untagged: tuple[type, ...]) -> Block | None:
+def _block(layout: bytes, shapes: bytes, untagged: tuple[type, ...]) -> TreeBlock | None:
     root = _zeroed(layout, shapes, untagged)
     arrays = (getattr(n, name) for n in walk(root, scratch=True) for name, _ in n._array_fields())
-    return Block(root) if sum(array.nbytes for array in arrays) <= LARGEST_BLOCK else None
+    return TreeBlock(root) if sum(array.nbytes for array in arrays) <= LARGEST_BLOCK else None
