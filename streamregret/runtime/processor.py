@@ -28,6 +28,8 @@ class EventProcessor:
         self.idle = None if job.limits.key_idle is None else duration(job.limits.key_idle)
         self.rejects: list[tuple[int, Reject]] = []
         """Each with the number of its partition."""
+        if join.window is None and (ended := join.release_labelled()):
+            self._play(endings(ended))
 
     def process(self, batch: Events) -> Iterator[Rows]:
         """Play the events, and give the output if the job has one."""

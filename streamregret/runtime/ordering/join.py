@@ -129,6 +129,11 @@ class Join(Stateful, tag="join"):
         """End every round, as when the input is over."""
         return self._release(math.inf)
 
+    def release_labelled(self) -> Sequence[Entry]:
+        """End the rounds that have their labels, as when a job resumes without its window."""
+        ended = [entry for entry in self.predictions.entries.values() if entry.label is not None]
+        return [self._finish(self.predictions.entries.pop(entry.id), "joined") for entry in ended]
+
     def admits(self, id: str, time: float | None) -> bool:
         """Whether a prediction is new and in time. If so, serve it and `add_prediction`."""
         if id in self.predictions.entries or id in self.finished:
