@@ -12,7 +12,7 @@ from streamregret.state import components
 from streamregret.state.components import Stateful
 from streamregret.state.format_1 import runs
 from streamregret.state.format_1.classes import DROPPED, RENAMED, TAGS, TAKEN_APART
-from streamregret.state.format_1.runs import Parts
+from streamregret.state.format_1.runs import Remains
 from streamregret.state.tree import Reader
 
 FOREIGN, OBJECT, RECORD = 1, 2, 3
@@ -22,15 +22,15 @@ LONGEST_EXACT = 100_000
 def read(tree: Any, pickled: bytes | None) -> Any:
     """The value of a body, or with no tree, of a user's own pickle."""
     migration = Migration()
-    migration.foreign = pickled and _Unpickler(pickled, migration).load()
+    migration.foreign = pickled and _Migrator(pickled, migration).load()
     value = migration.foreign if tree is None else migration.value(tree)
-    return runs.records(value) if isinstance(value, Parts) else value
+    return runs.records(value) if isinstance(value, Remains) else value
 
 
 def _class(module: str, name: str) -> Any:
     path = f"{module.removeprefix('streamregret.')}.{name}"
     if path in TAKEN_APART:
-        return Parts
+        return Remains
     if not module.startswith("streamregret.") or path not in TAGS:
         raise ValueError(f"{module}.{name} is not one of streamregret's stored classes")
     return components.find(TAGS[path])
@@ -96,7 +96,7 @@ class Migration(Reader):
         return {}
 
 
-class _Unpickler(pickle._Unpickler):  # The one in C cannot see an object's state before it does.
+class _Migrator(pickle._Unpickler):  # The one in C cannot see an object's state before it does.
     """River's objects and users' own were pickled, with any of ours that they held."""
 
     dispatch: ClassVar[Any] = dict(pickle._Unpickler.dispatch)

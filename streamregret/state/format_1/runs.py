@@ -22,7 +22,7 @@ KEPT = "partitions total identity offsets decoder merge read rejected first_reje
 Entry = dict[str, Any]
 
 
-class Parts:
+class Remains:
     """The attributes of an object that no one component replaces."""
 
 
