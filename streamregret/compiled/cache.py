@@ -39,12 +39,8 @@ def fingerprint(kernel: Any) -> str:
     work, seen = [(kernel, ())], set()  # Each value, with the names that its user looks up.
     for value, names in work:
         if hasattr(value, "py_func"):
-            parts.append(
-                {
-                    name: sorted(o) if type(o) is set else o
-                    for name, o in value.targetoptions.items()
-                }
-            )
+            options = value.targetoptions.items()
+            parts.append({name: sorted(o) if type(o) is set else o for name, o in options})
             value = value.py_func
         elif isinstance(value, FunctionType):  # How it is compiled may be said beside it.
             parts.append(_source(value.__code__.co_filename))

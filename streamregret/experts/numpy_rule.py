@@ -77,13 +77,13 @@ class NumPyRule(Rule):
     def _answer_kernel(self) -> None:
         present, weights, losses = self.exchange
         here = present > 0
-        rows = zip(self.per_candidate, self.candidate_state[:, here], strict=True)
-        candidates = SimpleNamespace(**dict(rows))
+        rows = dict(zip(self.per_candidate, self.candidate_state, strict=True))
+        candidates = SimpleNamespace(**{name: row[here] for name, row in rows.items()})
         if self.exchange_learns:
             self.learn(candidates, weights[here], losses[here])
-            if strays := vars(candidates).keys() - self.per_candidate.keys():
-                raise AttributeError(f"{self} sets {min(strays)!r}, which is not in per_candidate")
-            for name, row in zip(self.per_candidate, self.candidate_state, strict=True):
+            if strays := vars(candidates).keys() - rows:
+                raise AttributeError(f"{self} sets {strays}, which per_candidate lacks")
+            for name, row in rows.items():
                 row[here] = getattr(candidates, name)
             return
         weights[:], scores = 0.0, np.asarray(self.score(candidates))

@@ -124,17 +124,16 @@ class Changes:
         return state
 
     def of(self, state: TaskState) -> Iterator[Change]:
-        headers, current, small = self.headers, {TASK}, {}
+        headers, small = self.headers, {}
         for name, value in _values(state):
             data = self.checkpoints.dumps(name, value)
-            current.add(name)
             if not name.startswith(STREAM):
                 small[name] = data
             if data != self._small.get(name):
                 headers[name] = data[: HEADER.size]
                 yield name, data
         streams, self._small = state.streams.by_name, small
-        for name in headers.keys() - current:
+        for name in headers.keys() - small - {TASK}:
             if not (name.startswith(STREAM) and name.removeprefix(STREAM) in streams):
                 del headers[name]
                 yield name, None

@@ -14,11 +14,9 @@ APPLIED = {"windows", "switches", "alert", "join.default", "limits.pending", "li
 
 def settings(job: Job) -> dict[str, Any]:
     """Those that a checkpoint notes, by dotted name. Any at its default is left out."""
-    given, defaults = _flat(job), _flat(Job(source="")) | {"id": "id"}
-    noted = {name for name in given if name in FIXED | APPLIED or name.startswith("options.")}
-    return {
-        name: given[name] for name in sorted(noted) if given[name] not in (None, defaults.get(name))
-    }
+    given, usual = _flat(job), _flat(Job(source="")) | {"id": "id"}
+    noted = sorted(name for name in given if name in FIXED | APPLIED or name.startswith("options."))
+    return {name: given[name] for name in noted if given[name] not in (None, usual.get(name))}
 
 
 def conflict(stored: dict[str, Any], job: Job) -> str | None:

@@ -61,11 +61,8 @@ class TaskState(Stateful, tag="task state"):
         self.decoder.adopt(Decoder(job, find_learner(job.learner).takes_text))
         self.watermark.skew = _skew(job)
         window = None if job.join.window is None else duration(job.join.window)
-        room = (
-            job.limits.pending
-            if "limits.pending" in changed or not self.read
-            else self.join.capacity
-        )
+        kept = self.read and "limits.pending" not in changed
+        room = self.join.capacity if kept else job.limits.pending
         self.join.configure(window, duration(job.join.grace), _default_label(job), room)
         if "limits.key_idle" in changed:
             streams.period, streams.last_period = -math.inf, {}

@@ -63,9 +63,7 @@ class Stateful:
         kind: type = type(self)
         if missing := (names := stored(kind)).keys() - state.keys():
             raise ValueError(f"the stored {kind.__name__} lacks {', '.join(sorted(missing))}")
-        vars(self).update(
-            zip(names.values(), map(state.get, names), strict=True), **state.get("added", {})
-        )
+        vars(self).update({names[name]: state[name] for name in names}, **state.get("added", {}))
         self._restore()
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:

@@ -78,9 +78,7 @@ def loads(data: bytes, key: bytes | None = None, trusted: bool = True, what: str
                 from streamregret.state import format_1
 
                 return format_1.read(tree, pickled)
-            return (
-                Reader().value(tree) if pickled is None else _Unpickler(io.BytesIO(pickled)).load()
-            )
+            return _Unpickler(io.BytesIO(pickled)).load() if pickled else Reader().value(tree)
     except Exception as error:  # Restoring runs each class's own code, which may raise anything.
         raise CheckpointError(f"{what} cannot be restored: {error}") from error
     raise CheckpointError(f"{what} holds pickled models, and no key was given to check them with")

@@ -114,15 +114,15 @@ class Reader:
                 return self._seen[number]
             case [Kind.COMPONENT, str(tag), version, state]:
                 self._seen.append(made := blank(tag, version))
-                made.__setstate__(self._pairs([*state], [*state.values()]))
+                made.__setstate__(self._pairs(state, state.values()))
                 return made
         self._seen.append(made := self._make(node))
         return made
 
-    def _all(self, nodes: list[Any]) -> list[Any]:
+    def _all(self, nodes: Any) -> list[Any]:
         return [self.value(node) if type(node) is list else node for node in nodes]
 
-    def _pairs(self, keys: list[Any], values: list[Any]) -> dict[Any, Any]:
+    def _pairs(self, keys: Any, values: Any) -> dict[Any, Any]:
         return dict(zip(self._all(keys), self._all(values), strict=True))
 
     def _make(self, node: list[Any]) -> Any:
@@ -136,7 +136,7 @@ class Reader:
             case [Kind.OBJECT_ARRAY, shape, items]:
                 return np.fromiter(self._all(items), object).reshape(shape)
             case [Kind.RECORD, str(tag), version, fields]:
-                return blank(tag, version, self._pairs([*fields], [*fields.values()]))
+                return blank(tag, version, self._pairs(fields, fields.values()))
             case [Kind.DEQUE, items, length]:
                 return deque(self._all(items), length)
             case [Kind.LARGE, digits]:

@@ -169,12 +169,11 @@ class KafkaSlot(Slot):
         send = functools.partial(self.producer.send, topic, partition=number)
         with self.cluster.translating():
             for name, data in changes:
-                starts, before = range(0, len(data or b""), LARGEST_RECORD), self.keys.pop(name, [])
+                starts = range(0, len(data := data or b""), LARGEST_RECORD)
                 keys = [f"{name}/{i}".encode() for i in range(len(starts))]
                 for i, start in enumerate(starts):
-                    chunk = (data or b"")[start : start + LARGEST_RECORD]
-                    send(CHUNK.pack(i, len(starts)) + chunk, keys[i])
-                for key in set(before).difference(keys):
+                    send(CHUNK.pack(i, len(keys)) + data[start : start + LARGEST_RECORD], keys[i])
+                for key in set(self.keys.pop(name, ())).difference(keys):
                     send(None, key)
                 if keys:
                     self.keys[name] = keys
