@@ -35,7 +35,7 @@ def test_alone_it_follows_its_definition_as_candidates_come_and_go(rows):
         scores = prior * np.exp(-0.5 * loss)
         served = scores @ [*each.values()] / scores.sum()
         assert allocator.update(each) == pytest.approx(served)
-        after = zip(loss + [*each.values()] - served, (prior + 1) / 2, strict=True)
+        after = zip(loss - served + list(each.values()), (prior + 1) / 2, strict=True)
         kept.update(zip(each, after, strict=True))
 
 
@@ -134,7 +134,7 @@ def test_state_that_is_not_declared_is_not_silently_dropped():
         def learn(self, candidates, weights, losses):
             candidates.losses = losses
 
-    with pytest.raises(AttributeError, match="Misspelt sets 'losses', which is not in per_cand"):
+    with pytest.raises(AttributeError, match=r"Misspelt sets .'losses'., which per_candidate"):
         sr.Allocator(Misspelt()).update({"a": 1.0})
 
 

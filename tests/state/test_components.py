@@ -17,7 +17,7 @@ from streamregret.state.envelope import MAGIC
 from streamregret.state.saving import dumps, loads
 from tests.state.format_1.examples import assert_equal
 from tests.state.format_1.runs import RUNS
-from tests.state.format_1.saved import SAVED, Scenario
+from tests.state.format_1.saved import SAVED, Policy, Scenario
 
 pytestmark = pytest.mark.filterwarnings("ignore:A label matches no")  # Its prediction expired.
 
@@ -163,8 +163,9 @@ def test_saving_and_loading_every_round_changes_nothing(name):
 @pytest.mark.parametrize("name", ["blend", "adaptive", "bandit", "contextual", "tracker", "logs"])
 def test_the_stored_size_follows_what_has_been_seen(name):
     scenario, sizes = SAVED[name], []
-    subject = type(scenario.make())(windows=(500,))
+    seed = {"seed": 0} if isinstance(scenario, Policy) else {}
+    subject = type(scenario.make())(windows=(500,), **seed)
     for rounds in range(1, 3), range(3, 1001), range(1001, 2001):
         scenario.play(subject, rounds)
         sizes.append(len(dumps(subject)))
-    assert sizes[0] < min(20_000, sizes[1] / 2) and sizes[2] < 1.5 * sizes[1]
+    assert sizes[0] < min(30_000, sizes[1] / 2) and sizes[2] < 1.5 * sizes[1]

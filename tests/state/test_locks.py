@@ -17,11 +17,15 @@ import pytest
 
 import streamregret as sr
 from tests.state.format_1.examples import assert_equal
-from tests.state.format_1.saved import SAVED
+from tests.state.format_1.saved import SAVED, Scenario, forecasts
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+
+DRAWING = ["ranker", "bandit", "contextual", "exp3s"]
+"""Their predictions draw random numbers, so one that waits changes those that follow."""
 NAMES = ["blend", "blend-river-models", "blend-of-learners", "monitor-alarm", "adaptive-text"]
-NAMES += ["convex-averaged", "strongly-adaptive-regressor", "ranker", "bandit", "contextual"]
-NAMES += ["exp3s", "tracker", "logs", "allocator-Hedge", "optimizer-adagrad"]
+NAMES += ["convex-averaged", "strongly-adaptive-regressor", "tracker", "logs"]
+NAMES += ["allocator-Hedge", "optimizer-adagrad", *DRAWING]
 
 
 def by_saving(subject, path):
@@ -72,7 +76,6 @@ def learning(scenario, subject):
     playing.result()
 
 
-@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 @pytest.mark.parametrize("name", NAMES)
 def test_a_copy_is_the_object_as_it_was_between_two_calls(name, tmp_path):
     scenario = SAVED[name]
@@ -89,8 +92,36 @@ def test_a_copy_is_the_object_as_it_was_between_two_calls(name, tmp_path):
         further = range(played + 2, played + 7)  # The next round's prediction may be waiting.
         served = scenario.play(twin, further)
         assert twin.report().rounds == played + len(further), way
-        if not isinstance(subject, sr.AdaptiveBandit | sr.AdaptiveContextualBandit | sr.Exp3S):
+        if name not in DRAWING:
             assert_equal(served, scenario.play(copy.deepcopy(straight), further))
+
+
+class Batches(Scenario):
+    def step(self, model, t):
+        xs, ys = zip(*map(forecasts, range(50)), strict=True)
+        model.learn_many({name: [x[name] for x in xs] for name in "abc"}, list(ys))
+
+
+@pytest.mark.parametrize("way", COPIERS)
+def test_a_copy_holds_whole_batches(way, tmp_path):
+    scenario, model = Batches(None), sr.BlendRegressor()
+    scenario.step(model, 0)
+    with learning(scenario, model):
+        copies = [COPIERS[way](model, tmp_path / "copy") for _ in range(5)]
+    assert {twin.report().rounds % 50 for twin in copies} == {0}
+
+
+@pytest.mark.parametrize("way", COPIERS)
+def test_a_copy_of_a_click_join_has_lost_no_impression(way, tmp_path):
+    scenario = SAVED["click-join"]
+    scenario.play(log := scenario.make(), range(1, 4))
+    with learning(scenario, log):
+        copies = [COPIERS[way](log, tmp_path / "copy") for _ in range(5)]
+    for twin in copies:
+        further = range(1, log.report().rounds + 40)  # Those that it has seen are repeats.
+        scenario.play(twin, further)
+        scenario.play(straight := scenario.make(), further)
+        assert twin.report().to_dict()["windows"] == straight.report().to_dict()["windows"]
 
 
 def test_a_pickle_that_fails_lets_go_of_the_learner():
