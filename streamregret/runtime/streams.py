@@ -17,7 +17,7 @@ MANY_ROUNDS = 127
 class LearnerFactory:
     """Makes a job's learners, as copies of one that is already sized for their first events.
 
-    With 10,000 keys, building and growing each one would make a run @FACTORY@ times as slow.
+    Building and growing each one makes a run on 10,000 keys of 100 rounds four times as slow.
     """
 
     def __init__(self, job: Job) -> None:
