@@ -5,16 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamregret.compiled import (
-    Compiled,
-    Cube,
-    IntMatrix,
-    IntVector,
-    Scratch,
-    Vector,
-    grown,
-    kernel,
-)
+from streamregret.compiled import Compiled, Cube, IntMatrix, IntVector, Scratch, Vector, kernel
 from streamregret.compiled.lanes import fours
 
 FREQUENT = 16
@@ -22,7 +13,6 @@ FREQUENT = 16
 STALE = 128
 """Rounds of absence after which it may lose its place."""
 PLACE, LAST_SEEN, STREAK = range(3)
-CACHE_LINE = 64
 
 
 class Covariance(Compiled, tag="covariance"):
@@ -38,7 +28,7 @@ class Covariance(Compiled, tag="covariance"):
     member: IntVector
     """The input at each place."""
     standing: IntMatrix
-    """Each input's `PLACE` or -1, `LAST_SEEN` and `STREAK`, side by side to share a cache line."""
+    """Each input's `PLACE` or -1, `LAST_SEEN` and `STREAK`."""
     rounds: int
     x: Scratch[Vector]
     """The last row, by place."""
@@ -50,13 +40,10 @@ class Covariance(Compiled, tag="covariance"):
         self.variance, self.triangle = np.zeros((2, 0, 0, 0))
         self.member, self.standing = np.zeros(0, np.int64), np.zeros((0, 3), np.int64)
 
-    def _restore(self) -> None:
-        self.variance, self.triangle = aligned(self.variance), aligned(self.triangle)
-
     def _make_scratch(self) -> None:
         outputs, _, filters = self.triangle.shape
         self.x = np.zeros(self.member.size)
-        self.gain = aligned(np.zeros((outputs, self.member.size, filters)))
+        self.gain = np.zeros((outputs, self.member.size, filters))
 
     def reserve(self, inputs: int, outputs: int) -> None:
         filters, places = self.prior.size, min(self.places, inputs)
@@ -68,7 +55,7 @@ class Covariance(Compiled, tag="covariance"):
         self.variance = overlaid(variance, self.variance)
         self.triangle = overlaid(triangle, self.triangle)
         self.standing = overlaid(np.tile([-1, 0, 0], (inputs, 1)), self.standing)
-        self.member = grown(self.member, places)
+        self.member = overlaid(np.zeros(places, np.int64), self.member)
         self._make_scratch()
 
     @kernel
@@ -188,12 +175,4 @@ def cell(a: int, b: int) -> int:
 
 def overlaid(fresh: NDArray[Any], old: NDArray[Any]) -> NDArray[Any]:
     fresh[tuple(map(slice, old.shape))] = old
-    return aligned(fresh)
-
-
-def aligned(array: NDArray[Any]) -> NDArray[Any]:
-    """A copy that starts on a cache line, so that eight filters' numbers take one and not two."""
-    room = np.empty(array.nbytes + CACHE_LINE, np.uint8)
-    copy: NDArray[Any] = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % CACHE_LINE)
-    copy[:] = array
-    return copy
+    return fresh

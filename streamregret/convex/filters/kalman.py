@@ -8,8 +8,7 @@ import numpy as np
 
 from streamregret.compiled import Compiled, Cube, IntVector, Matrix, Scratch, Vector, kernel
 from streamregret.compiled.lanes import fours, maximum
-from streamregret.compiled.prefetch import prefetch
-from streamregret.convex.filters.covariance import Covariance, aligned, cell, overlaid
+from streamregret.convex.filters.covariance import Covariance, cell, overlaid
 
 OUTLIER = 20.0
 """A residual counts for no more than this many times the usual one."""
@@ -79,9 +78,6 @@ class KalmanFilters(Compiled, tag="kalman filters"):
         self.covariance = Covariance(self.prior, joint)
         self.reserve(inputs=1)
 
-    def _restore(self) -> None:
-        self.weights = aligned(self.weights)
-
     def reserve(self, inputs: int = 0, outputs: int = 1) -> None:
         """Have at least so many inputs and outputs. Two classes need only one output."""
         inputs, self.outputs = max(inputs, len(self.weights)), max(outputs, self.outputs)
@@ -97,13 +93,6 @@ class KalmanFilters(Compiled, tag="kalman filters"):
         _, room, filters = self.weights.shape
         self.margin, self.uncertainty, self.step, self.shrink = np.zeros((4, room, filters))
         self.probability, self.temper = np.zeros((room + 1, filters)), np.zeros(filters)
-
-    @kernel
-    def prefetch(self, i: int) -> None:
-        prefetch(self.covariance.standing[i])
-        for output in range(self.outputs):
-            prefetch(self.weights[i, output])
-            prefetch(self.covariance.variance[i, output])
 
     @kernel
     def predict(self, inputs: IntVector, values: Vector) -> None:
