@@ -56,9 +56,9 @@ class Memory:
 class Field:
     """A descriptor over some words of its owner's struct."""
 
-    def __init__(self, name: str, code: str) -> None:
-        self.name, self.code = name, code
-        """As `struct` spells the words."""
+    def __init__(self, name: str, code: str, symbol: str) -> None:
+        """`code` spells the words as `struct` does, and `symbol` is the kind in a stored layout."""
+        self.name, self.code, self.symbol = name, code, symbol
         self.pack, self.unpack = struct.Struct(code).pack_into, struct.Struct(code).unpack_from
         self.scratch = False
 
@@ -75,7 +75,7 @@ class Field:
 
 class ScalarField(Field):
     def __init__(self, name: str, kind: type) -> None:
-        super().__init__(name, SCALARS[kind])
+        super().__init__(name, SCALARS[kind], SCALARS[kind])
         self.kind = kind
 
 
@@ -108,7 +108,8 @@ class PointerField(Field):
 
 class ArrayField(PointerField):
     def __init__(self, name: str, elements: Elements, per_slot: bool) -> None:
-        super().__init__(name, "q" * (1 + elements.ndim))
+        element = "d" if elements.dtype is np.float64 else "q"
+        super().__init__(name, "q" * (1 + elements.ndim), f"{element}{elements.ndim}")
         self.elements, self.per_slot = elements, per_slot
 
     def view(self, memory: Memory, at: int, *lengths: int) -> Any:
@@ -126,7 +127,7 @@ class ArrayField(PointerField):
 
 class ObjectField(PointerField):
     def __init__(self, name: str, declared: type) -> None:
-        super().__init__(name, "q")
+        super().__init__(name, "q", "o")
         self.declared = declared
 
     def view(self, memory: Memory, at: int, *lengths: int) -> Any:
@@ -145,7 +146,7 @@ class TupleField(PointerField):
     """A vector of the addresses of objects of exactly one class."""
 
     def __init__(self, name: str, declared: Any) -> None:
-        super().__init__(name, "qq")
+        super().__init__(name, "qq", "t")
         self.declared = declared
 
     def view(self, memory: Memory, at: int, *lengths: int) -> Any:

@@ -91,9 +91,8 @@ class Compiled(Stateful):
             raise ValueError(f"the stored {type(self).__name__} has the layout of another class")
         vars(self).update(vars(root))
         if _has_attributes(packed.layout, packed.untagged):
-            for node, own in [*zip(packing.walk(self), state["python attributes"], strict=True)][
-                ::-1
-            ]:
+            nodes = list(zip(packing.walk(self), state["python attributes"], strict=True))
+            for node, own in reversed(nodes):
                 Stateful.__setstate__(node, own)
 
     def shed(self) -> None:

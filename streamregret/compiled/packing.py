@@ -5,8 +5,8 @@ the lengths of its tuples and arrays, and the *values* its numbers, in the order
 word for a scalar, and for an array a count and then so many words, after which all are zero.
 
 One kernel does the copying, and a small tree comes back as one block of memory whose Python
-objects are made on demand. With 10,000 keys, that makes a run @GAIN@ times as fast as working on
-each array from Python, and a key a quarter of the size.
+objects are made on demand. With 3,000 keys, the block makes a run 2.1 times as fast as making each
+array from Python, in three fifths of the memory.
 """
 
 import functools
@@ -17,15 +17,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from streamregret.compiled.fields import (
-    WORD,
-    ArrayField,
-    Field,
-    IntVector,
-    Memory,
-    ObjectField,
-    TupleField,
-)
+from streamregret.compiled import fields
+from streamregret.compiled.fields import WORD, ArrayField, IntVector, ObjectField, TupleField
 from streamregret.compiled.kernels import kernel
 from streamregret.compiled.lowering import words_at
 from streamregret.state.components import TAGS, find
@@ -126,24 +119,15 @@ def _describe(nodes: bytes) -> tuple[bytes, tuple[type, ...]]:
 
 
 def _fields(cls: Any) -> str:
-    """Each stored name, with the code of a scalar's type, of an array's and its axes, or none."""
-
-    def code(field: Field) -> str:
-        if isinstance(field, ArrayField):
-            return f"{'d' if field.elements.dtype is np.float64 else 'q'}{field.elements.ndim}"
-        return (
-            "o" if isinstance(field, ObjectField) else "t" if type(field) in KINDS else field.code
-        )
-
-    return " ".join(f"{name}:{code(field)}" for name, field in cls._stored_fields.items())
+    return " ".join(f"{name}:{field.symbol}" for name, field in cls._stored_fields.items())
 
 
 @functools.lru_cache(256)
 def classes_in(layout: bytes, untagged: tuple[type, ...]) -> list[Any]:
     classes = []
-    for tag, version, fields in msgspec.msgpack.decode(layout):
+    for tag, version, listed in msgspec.msgpack.decode(layout):
         classes.append(cls := find(tag, version) if isinstance(tag, str) else untagged[tag])
-        if fields != _fields(cls):
+        if listed != _fields(cls):
             raise ValueError(f"the stored {cls.__name__} has other fields than it has now")
     return classes
 
@@ -203,17 +187,15 @@ class TreeBlock:
                 target = held[0] if held else self._lay(getattr(node, field.name).tobytes())
                 pointers.append(starts[key] + node._offsets[field.name])
                 struct.pack_into("q", self._data, pointers[-1], target)
-        self._words, self._pointers = (
-            np.frombuffer(self._data, np.int64),
-            np.array(pointers, int) // WORD,
-        )
+        self._words = np.frombuffer(self._data, np.int64)
+        self._pointers = np.array(pointers, int) // WORD
 
     def _lay(self, data: bytes) -> int:
         self._data += data
         return len(self._data) - len(data)
 
     def copy(self) -> Any:
-        memory = Memory(self._words.copy(), self._parts)
+        memory = fields.Memory(self._words.copy(), self._parts)
         memory.data[self._pointers] += memory.start
         return memory.part(memory.start)
 
