@@ -1,6 +1,7 @@
 """Linear models with nothing to tune."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from streamregret.compiled import kernel
@@ -82,6 +83,7 @@ class Adaptive(LinearLearner[Prediction]):
         return FilterBlender(accumulator, loss, self._classifies, SoftBayes())
 
 
+@dataclass(eq=False, repr=False)
 class AdaptiveRegressor(Adaptive[float], LinearRegressor, tag="adaptive regressor"):
     """A linear model for raw features and a drifting world, with nothing to tune.
 
@@ -116,28 +118,20 @@ class AdaptiveRegressor(Adaptive[float], LinearRegressor, tag="adaptive regresso
     350000.0
     """
 
-    def __init__(
-        self,
-        challengers: Models | None = None,
-        last_label: bool = True,
-        max_features: int = MAX_FEATURES,
-        windows: Lengths = (1000,),
-        switches: int = 5,
-        alert: Alert | None = None,
-        max_pending: int = MAX_PENDING,
-        comparisons: Comparisons | None = None,
-    ) -> None:
-        self.challengers = challengers
-        self.last_label = last_label
-        self.max_features = max_features
-        self.windows = windows
-        self.switches = switches
-        self.alert = alert
-        self.max_pending = max_pending
-        self.comparisons = comparisons
+    challengers: Models | None = None
+    last_label: bool = True
+    max_features: int = MAX_FEATURES
+    windows: Lengths = (1000,)
+    switches: int = 5
+    alert: Alert | None = None
+    max_pending: int = MAX_PENDING
+    comparisons: Comparisons | None = None
+
+    def __post_init__(self) -> None:
         self._set_up_filters(Squared())
 
 
+@dataclass(eq=False, repr=False)
 class AdaptiveClassifier(Adaptive[dict[Any, float]], LinearClassifier, tag="adaptive classifier"):
     """Logistic or softmax regression for raw features and a drifting world, with nothing to tune.
 
@@ -162,30 +156,20 @@ class AdaptiveClassifier(Adaptive[dict[Any, float]], LinearClassifier, tag="adap
     'spam'
     """
 
-    def __init__(
-        self,
-        challengers: Models | None = None,
-        classes: Sequence[Hashable] | None = None,
-        last_label: bool = True,
-        max_features: int = MAX_FEATURES,
-        windows: Lengths = (1000,),
-        switches: int = 5,
-        alert: Alert | None = None,
-        max_pending: int = MAX_PENDING,
-        comparisons: Comparisons | None = None,
-    ) -> None:
-        self.challengers = challengers
-        self.classes = classes
-        self.last_label = last_label
-        self.max_features = max_features
-        self.windows = windows
-        self.switches = switches
-        self.alert = alert
-        self.max_pending = max_pending
-        self.comparisons = comparisons
+    challengers: Models | None = None
+    classes: Sequence[Hashable] | None = None
+    last_label: bool = True
+    max_features: int = MAX_FEATURES
+    windows: Lengths = (1000,)
+    switches: int = 5
+    alert: Alert | None = None
+    max_pending: int = MAX_PENDING
+    comparisons: Comparisons | None = None
+
+    def __post_init__(self) -> None:
         self._set_up_filters(Log())
-        self._set_up_classes(classes, [None])
-        self._classes = PresumedClasses(classes)
+        self._set_up_classes(self.classes, [None])
+        self._classes = PresumedClasses(self.classes)
 
     def _add_class(self, y: Any) -> None:
         """Add it, and restate outstanding predictions in terms of the new classes."""

@@ -1,10 +1,11 @@
 """Learners that serve a weighted mix of their candidates."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from streamregret.estimators._base.classifier import Classifier
-from streamregret.estimators._base.members import Models
+from streamregret.estimators._base.members import Models, listed
 from streamregret.estimators._base.pending import MAX_PENDING
 from streamregret.estimators._base.regressor import Regressor
 from streamregret.estimators._scoring import losses
@@ -15,6 +16,7 @@ from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 
+@dataclass(eq=False, repr=False)
 class BlendRegressor(Regressor, tag="blend regressor"):
     """Blends forecasts, with weights that adapt at every time scale, and tracks its regret.
 
@@ -51,28 +53,21 @@ class BlendRegressor(Regressor, tag="blend regressor"):
     ('low', True)
     """
 
-    def __init__(
-        self,
-        models: Models | None = None,
-        loss: Any = "squared",
-        rule: Rule | None = None,
-        windows: Lengths = (1000,),
-        switches: int = 5,
-        alert: Alert | None = None,
-        max_pending: int = MAX_PENDING,
-        comparisons: Comparisons | None = None,
-    ) -> None:
-        self.models = models = list(models) if isinstance(models, Iterator) else models
-        self.loss = loss
-        self.rule = rule
-        self.windows = windows
-        self.switches = switches
-        self.alert = alert
-        self.max_pending = max_pending
-        self.comparisons = comparisons
-        self._set_up(losses.for_regression(loss), rule or MultiScale(), models)
+    models: Models | None = None
+    loss: Any = "squared"
+    rule: Rule | None = None
+    windows: Lengths = (1000,)
+    switches: int = 5
+    alert: Alert | None = None
+    max_pending: int = MAX_PENDING
+    comparisons: Comparisons | None = None
+
+    def __post_init__(self) -> None:
+        self.models = listed(self.models)
+        self._set_up(losses.for_regression(self.loss), self.rule or MultiScale(), self.models)
 
 
+@dataclass(eq=False, repr=False)
 class BlendClassifier(Classifier, tag="blend classifier"):
     """Blends probabilities, with weights that adapt at every time scale, and tracks its regret.
 
@@ -99,26 +94,17 @@ class BlendClassifier(Classifier, tag="blend classifier"):
     'dry'
     """
 
-    def __init__(
-        self,
-        models: Models | None = None,
-        classes: Sequence[Hashable] | None = None,
-        loss: Any = "log",
-        rule: Rule | None = None,
-        windows: Lengths = (1000,),
-        switches: int = 5,
-        alert: Alert | None = None,
-        max_pending: int = MAX_PENDING,
-        comparisons: Comparisons | None = None,
-    ) -> None:
-        self.models = models = list(models) if isinstance(models, Iterator) else models
-        self.classes = classes
-        self.loss = loss
-        self.rule = rule
-        self.windows = windows
-        self.switches = switches
-        self.alert = alert
-        self.max_pending = max_pending
-        self.comparisons = comparisons
-        self._set_up(losses.for_classification(loss), rule or MultiScale(), models)
-        self._set_up_classes(classes, self._members.models.values() if self._members else ())
+    models: Models | None = None
+    classes: Sequence[Hashable] | None = None
+    loss: Any = "log"
+    rule: Rule | None = None
+    windows: Lengths = (1000,)
+    switches: int = 5
+    alert: Alert | None = None
+    max_pending: int = MAX_PENDING
+    comparisons: Comparisons | None = None
+
+    def __post_init__(self) -> None:
+        self.models = listed(self.models)
+        self._set_up(losses.for_classification(self.loss), self.rule or MultiScale(), self.models)
+        self._set_up_classes(self.classes, self._members.models.values() if self._members else ())

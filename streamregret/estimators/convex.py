@@ -1,6 +1,7 @@
 """Linear models trained by a method of online convex optimisation."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from streamregret.convex import AdaGrad, Method, Simplex
@@ -50,6 +51,7 @@ class Convex(LinearLearner[Prediction]):
         return with_guarantee(report, model.method, model.withheld) if model.proved else report
 
 
+@dataclass(eq=False, repr=False)
 class ConvexRegressor(Convex[float], LinearRegressor, tag="convex regressor"):
     """Linear regression by one of the methods in `streamregret.convex`, with its guarantee.
 
@@ -88,34 +90,26 @@ class ConvexRegressor(Convex[float], LinearRegressor, tag="convex regressor"):
     True
     """
 
-    def __init__(
-        self,
-        method: Method | None = None,
-        loss: str = "squared",
-        average: bool = False,
-        intercept: bool = True,
-        challengers: Models | None = None,
-        windows: Lengths = (1000,),
-        switches: int = 5,
-        alert: Alert | None = None,
-        max_pending: int = MAX_PENDING,
-        comparisons: Comparisons | None = None,
-    ) -> None:
-        self.method = method
-        self.loss = loss
-        self.average = average
-        self.intercept = intercept
-        self.challengers = challengers
-        self.windows = windows
-        self.switches = switches
-        self.alert = alert
-        self.max_pending = max_pending
-        self.comparisons = comparisons
-        if not isinstance(measure := losses.for_regression(loss), losses.Loss):
-            raise ValueError(f"the loss is squared, absolute or pinball:QUANTILE, not {loss!r}")
-        self._set_up_method(measure)
+    method: Method | None = None
+    loss: str = "squared"
+    average: bool = False
+    intercept: bool = True
+    challengers: Models | None = None
+    windows: Lengths = (1000,)
+    switches: int = 5
+    alert: Alert | None = None
+    max_pending: int = MAX_PENDING
+    comparisons: Comparisons | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(loss := losses.for_regression(self.loss), losses.Loss):
+            raise ValueError(
+                f"the loss is squared, absolute or pinball:QUANTILE, not {self.loss!r}"
+            )
+        self._set_up_method(loss)
 
 
+@dataclass(eq=False, repr=False)
 class ConvexClassifier(Convex[dict[Any, float]], LinearClassifier, tag="convex classifier"):
     """Logistic or softmax regression by one of the methods in `streamregret.convex`.
 
@@ -136,29 +130,18 @@ class ConvexClassifier(Convex[dict[Any, float]], LinearClassifier, tag="convex c
     (True, 0.0)
     """
 
-    def __init__(
-        self,
-        method: Method | None = None,
-        classes: Sequence[Hashable] | None = None,
-        average: bool = False,
-        intercept: bool = True,
-        challengers: Models | None = None,
-        windows: Lengths = (1000,),
-        switches: int = 5,
-        alert: Alert | None = None,
-        max_pending: int = MAX_PENDING,
-        comparisons: Comparisons | None = None,
-    ) -> None:
-        self.method = method
-        self.classes = classes
-        self.average = average
-        self.intercept = intercept
-        self.challengers = challengers
-        self.windows = windows
-        self.switches = switches
-        self.alert = alert
-        self.max_pending = max_pending
-        self.comparisons = comparisons
+    method: Method | None = None
+    classes: Sequence[Hashable] | None = None
+    average: bool = False
+    intercept: bool = True
+    challengers: Models | None = None
+    windows: Lengths = (1000,)
+    switches: int = 5
+    alert: Alert | None = None
+    max_pending: int = MAX_PENDING
+    comparisons: Comparisons | None = None
+
+    def __post_init__(self) -> None:
         self._set_up_method(losses.Log())
-        self._set_up_classes(BINARY if classes is None else classes, ())
+        self._set_up_classes(BINARY if self.classes is None else self.classes, ())
         self._features.limit //= self._model.outputs

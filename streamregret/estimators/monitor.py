@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from streamregret.estimators._base.batches import BatchLearner, Forecasts
 from streamregret.estimators._base.classifier import Classifier, Probabilities
 from streamregret.estimators._base.frames import Table, like
 from streamregret.estimators._base.learner import Prediction
-from streamregret.estimators._base.members import Models, probabilities
+from streamregret.estimators._base.members import Models, listed, probabilities
 from streamregret.estimators._base.pending import MAX_PENDING, Features
 from streamregret.estimators._base.regressor import Regressor
 from streamregret.estimators._scoring import losses
@@ -30,8 +31,10 @@ class Monitor(BatchLearner[Prediction]):
 
     _stored = "_named"
     model: Any
+    challengers: Models | None
 
-    def _watch(self, loss: Any, challengers: Models | None) -> None:
+    def _watch(self, loss: Any) -> None:
+        self.challengers = challengers = listed(self.challengers)
         self._named = isinstance(self.model, str | int)
         if not self._named and not hasattr(self.model, "learn_one"):
             raise TypeError(f"model must be a river model or a feature's name, not {self.model!r}")
@@ -64,6 +67,7 @@ class Monitor(BatchLearner[Prediction]):
             yield part, np.append(slots, OWN)
 
 
+@dataclass(eq=False, repr=False)
 class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
     """Serves one regressor's predictions unchanged, and tracks its regret against challengers.
 
@@ -89,26 +93,17 @@ class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
     Static(regret=3.0, candidate='shadow')
     """
 
-    def __init__(
-        self,
-        model: Any,
-        challengers: Models | None = None,
-        loss: Any = "squared",
-        windows: Lengths = (1000,),
-        switches: int = 5,
-        alert: Alert | None = None,
-        max_pending: int = MAX_PENDING,
-        comparisons: Comparisons | None = None,
-    ) -> None:
-        self.model = model
-        self.challengers = list(challengers) if isinstance(challengers, Iterator) else challengers
-        self.loss = loss
-        self.windows = windows
-        self.switches = switches
-        self.alert = alert
-        self.max_pending = max_pending
-        self.comparisons = comparisons
-        self._watch(losses.for_regression(loss), self.challengers)
+    model: Any
+    challengers: Models | None = None
+    loss: Any = "squared"
+    windows: Lengths = (1000,)
+    switches: int = 5
+    alert: Alert | None = None
+    max_pending: int = MAX_PENDING
+    comparisons: Comparisons | None = None
+
+    def __post_init__(self) -> None:
+        self._watch(losses.for_regression(self.loss))
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -133,6 +128,7 @@ class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
         return {name: value for name, value in x.items() if name != self.model}
 
 
+@dataclass(eq=False, repr=False)
 class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classifier"):
     """Serves one classifier's predictions unchanged, and tracks its regret against challengers.
 
@@ -154,30 +150,20 @@ class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classif
     Static(regret=0.25, candidate='shadow')
     """
 
-    def __init__(
-        self,
-        model: Any,
-        challengers: Models | None = None,
-        classes: Sequence[Hashable] | None = None,
-        loss: Any = "log",
-        windows: Lengths = (1000,),
-        switches: int = 5,
-        alert: Alert | None = None,
-        max_pending: int = MAX_PENDING,
-        comparisons: Comparisons | None = None,
-    ) -> None:
-        self.model = model
-        self.challengers = list(challengers) if isinstance(challengers, Iterator) else challengers
-        self.classes = classes
-        self.loss = loss
-        self.windows = windows
-        self.switches = switches
-        self.alert = alert
-        self.max_pending = max_pending
-        self.comparisons = comparisons
-        self._watch(losses.for_classification(loss), self.challengers)
+    model: Any
+    challengers: Models | None = None
+    classes: Sequence[Hashable] | None = None
+    loss: Any = "log"
+    windows: Lengths = (1000,)
+    switches: int = 5
+    alert: Alert | None = None
+    max_pending: int = MAX_PENDING
+    comparisons: Comparisons | None = None
+
+    def __post_init__(self) -> None:
+        self._watch(losses.for_classification(self.loss))
         others = self._members.models.values() if self._members else ()
-        self._set_up_classes(classes, others if self._named else [model])
+        self._set_up_classes(self.classes, others if self._named else [self.model])
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -1,12 +1,13 @@
 """A river ranker over rankers."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from river import reco
 
 from streamregret.estimators._base.clones import ClonesFresh
-from streamregret.estimators._base.members import Members, Models
+from streamregret.estimators._base.members import Members, Models, listed
 from streamregret.estimators._base.pending import MAX_PENDING, Features
 from streamregret.estimators.blend import BlendRegressor
 from streamregret.experts.base import Rule
@@ -46,6 +47,7 @@ class PairBlend(BlendRegressor, tag="pair blend"):
         super()._remember(x, (x["user"], x["item"]) if id is None else id)
 
 
+@dataclass(eq=False, repr=False)
 class BlendRanker(Stateful, ClonesFresh, reco.base.Ranker, tag="blend ranker"):
     """Trains several rankers, blends their scores, and tracks its regret against each.
 
@@ -73,25 +75,23 @@ class BlendRanker(Stateful, ClonesFresh, reco.base.Ranker, tag="blend ranker"):
 
     _stored = "_rankers _blend"
 
-    def __init__(
-        self,
-        models: Models,
-        loss: Any = "squared",
-        rule: Rule | None = None,
-        windows: Lengths = (1000,),
-        switches: int = 5,
-        alert: Alert | None = None,
-        max_pending: int = MAX_PENDING,
-    ) -> None:
-        self.models = list(models) if isinstance(models, Iterator) else models
-        self.loss, self.rule, self.windows, self.switches = loss, rule, windows, switches
-        self.alert, self.max_pending = alert, max_pending
+    models: Models
+    loss: Any = "squared"
+    rule: Rule | None = None
+    windows: Lengths = (1000,)
+    switches: int = 5
+    alert: Alert | None = None
+    max_pending: int = MAX_PENDING
+
+    def __post_init__(self) -> None:
+        self.models = listed(self.models)
         self._rankers = Members(self.models).models
         for name, ranker in self._rankers.items():
             if not isinstance(ranker, reco.base.Ranker):
                 raise TypeError(f"{name!r} is not a river ranker: {ranker!r}")
         members = {name: AsRegressor(ranker) for name, ranker in self._rankers.items()}
-        self._blend = PairBlend(members, loss, rule, windows, switches, alert, max_pending)
+        settings = self.loss, self.rule, self.windows, self.switches, self.alert, self.max_pending
+        self._blend = PairBlend(members, *settings)
 
     @property
     def _lock(self) -> Any:

@@ -1,6 +1,7 @@
 """Any river model, made to follow drift by blending copies of it of different ages."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ HASTE = 8
 ORIGINAL, KEPT, HASTY = "original", "kept", "hasty"
 
 
+@dataclass(eq=False, repr=False)
 class StronglyAdaptive(BatchLearner[Any]):
     """Wraps a river regressor or classifier, so that it recovers quickly from any change.
 
@@ -66,39 +68,30 @@ class StronglyAdaptive(BatchLearner[Any]):
     """
 
     _stored = "_taught"
-    _core: Blender
-    _members: Members
+    _core: Blender = field(init=False)
+    _members: Members = field(init=False)
+
+    model: Any
+    loss: Any = None
+    rule: Rule | None = None
+    windows: Lengths = (1000,)
+    switches: int = 5
+    alert: Alert | None = None
+    max_pending: int = MAX_PENDING
+    comparisons: Comparisons | None = None
 
     def __new__(cls, model: Any = None, *args: Any, **kwargs: Any) -> Self:
         """River tells regressors from classifiers by their class, so take the model's side."""
         return object.__new__(_kind(model) if cls is StronglyAdaptive else cls)
 
-    def __init__(
-        self,
-        model: Any,
-        loss: Any = None,
-        rule: Rule | None = None,
-        windows: Lengths = (1000,),
-        switches: int = 5,
-        alert: Alert | None = None,
-        max_pending: int = MAX_PENDING,
-        comparisons: Comparisons | None = None,
-    ) -> None:
-        self.model = model
-        self.loss = loss
-        self.rule = rule
-        self.windows = windows
-        self.switches = switches
-        self.alert = alert
-        self.max_pending = max_pending
-        self.comparisons = comparisons
+    def __post_init__(self) -> None:
         self._taught = 0
-        rule, models = rule or MultiScale(), {ORIGINAL: model, HASTY: model.clone()}
+        rule, models = self.rule or MultiScale(), {ORIGINAL: self.model, HASTY: self.model.clone()}
         if isinstance(self, Classifier):
-            self._set_up(losses.for_classification(loss or "log"), rule, models)
-            self._set_up_classes(None, [model])
+            self._set_up(losses.for_classification(self.loss or "log"), rule, models)
+            self._set_up_classes(None, [self.model])
         else:
-            self._set_up(losses.for_regression(loss or "squared"), rule, models)
+            self._set_up(losses.for_regression(self.loss or "squared"), rule, models)
 
     def _teach(self, x: Features, y: Any) -> None:
         super()._teach(x, y)

@@ -2,7 +2,7 @@
 
 import collections
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from river.base.estimator import unwrap_estimator
@@ -56,6 +56,11 @@ class Members(Stateful, tag="members"):
                 f"The model {name!r} raised {error!r}. It sits out each round in which it does."
             )
             warnings.warn(message, stacklevel=2)
+
+
+def listed(models: Any) -> Any:
+    """A generator's models as a list, since a clone needs them again."""
+    return list(models) if isinstance(models, Iterator) else models
 
 
 def probabilities(model: Any, x: Any) -> Any:
