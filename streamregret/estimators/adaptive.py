@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from streamregret.compiled import kernel
 from streamregret.convex.filters.kalman import Drift
 from streamregret.convex.filters.linear import LinearModels
 from streamregret.convex.filters.soft_bayes import SoftBayes
@@ -14,11 +13,7 @@ from streamregret.estimators._base.members import Models
 from streamregret.estimators._base.pending import MAX_PENDING
 from streamregret.estimators._linear.features import MAX_FEATURES
 from streamregret.estimators._linear.learner import LinearClassifier, LinearLearner, LinearRegressor
-from streamregret.estimators._scoring.blender import Blender
 from streamregret.estimators._scoring.losses import Log, Loss, Squared
-from streamregret.estimators._scoring.scorer import Scorer, measure_round
-from streamregret.experts.base import Rule
-from streamregret.regret.accumulator import RegretAccumulator
 from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
@@ -34,19 +29,6 @@ FILTERS = {
     "fast level": Drift(prior=1.0, weights=0.03, level=3.0),
 }
 LAST_LABEL = "last label"
-
-
-class FilterBlender(Blender, tag="filter blender"):
-    """Tells its rule the size of a regression's errors."""
-
-    rule: SoftBayes
-
-    @kernel
-    def learn(self, row: int, label: float, time: float, scored: bool) -> bool:
-        measure_round(self, self.loss, row, label)
-        if not self.classifies:
-            self.rule.observe_error(self.served_loss)
-        return self.conclude(row, label, time, scored)
 
 
 class PresumedClasses(Classes, tag="presumed classes"):
@@ -73,14 +55,11 @@ class Adaptive(LinearLearner[Prediction]):
 
     def _set_up_filters(self, loss: Loss) -> None:
         names = [*FILTERS, LAST_LABEL] if self.last_label else [*FILTERS]
-        self._set_up(loss, None, self.challengers)
+        self._set_up(loss, SoftBayes(), self.challengers)
         models = LinearModels(list(FILTERS.values()), self._classifies, self.last_label)
         self._set_up_model(models, names, self.max_features)
         core: Any = self._core
         core.benched[len(names) :] = 1  # Every challenger starts as a copy of a spare slot.
-
-    def _make_core(self, accumulator: RegretAccumulator, loss: Loss, rule: Rule | None) -> Scorer:
-        return FilterBlender(accumulator, loss, self._classifies, SoftBayes())
 
 
 @dataclass(eq=False, repr=False)

@@ -45,15 +45,13 @@ class AllocatorCore(Core, tag="allocator core"):
         self.weights, self.losses = np.zeros((2, self.rule.views, self.staged.size))
 
     @kernel
-    def preview(self, latest: bool) -> int:
-        """Weigh the latest round's candidates, or else the staged. Count the slots left out."""
+    def preview(self, latest: bool) -> None:
+        """Weigh the latest round's candidates, or else the staged."""
         present, before = self.present, self.accumulator.lifetime.round.present
         for i in range(present.size):
             present[i] = before[i] if latest else self.staged[i] == 0
-        count = expected(present, present)
-        if count > 0:
+        if expected(present, present):
             self.rule.weigh(present, self.weights)
-        return present.size - int(count)
 
     @kernel
     def play(self, time: float) -> bool:
@@ -138,13 +136,10 @@ class Allocator(Tracked[AllocatorCore], tag="allocator"):
                 names = dict.fromkeys(candidates, 0.0)
                 if not state.try_stage(names):
                     state.stage(names)
-            absent = core.preview(candidates is None)
-            weights = dict(zip(state.names, core.weights[0].tolist(), strict=False))
-            if candidates is not None:
-                return {name: weights[name] for name in names}
-            if absent == core.present.size - len(weights):
-                return weights
-            return dict(itertools.compress(weights.items(), core.present.tolist()))
+            core.preview(candidates is None)
+            slots = zip(state.names, core.weights[0].tolist(), strict=False)
+            weights = dict(itertools.compress(slots, core.present.tolist()))
+            return weights if candidates is None else {name: weights[name] for name in names}
 
     def update(self, losses: Any, time: Any = None, path: Any = None) -> float:
         """Play a round, and return its loss. `losses` is by name, or a sequence.

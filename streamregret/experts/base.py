@@ -32,6 +32,10 @@ class Rule(Compiled, base.Base):
         """
         raise NotImplementedError
 
+    @kernel
+    def observe_error(self, loss: float) -> None:
+        """Take the loss of what a regression served, before `update`. Few rules need it."""
+
     def bounds(self, switches: int) -> dict[str, float]:
         """The most that each kind of lifetime regret can be, while the proof's assumptions hold."""
         return {}

@@ -45,7 +45,6 @@ class SoftBayes(Rule, tag="soft bayes"):
 
     @kernel
     def observe_error(self, square: float) -> None:
-        """Take the squared error of what was served, before `update`."""
         self.quiet = self.quiet + 1 if square < 1e-3 * self.variance else 0
         if self.quiet == PATIENCE or self.rounds == 1 or self.variance == 0:
             # The variance came from an absurd label, or from the guess made before any label.

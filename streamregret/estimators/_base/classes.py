@@ -38,10 +38,11 @@ class Classes(Stateful, tag="classes"):
         self._splits: dict[Hashable, tuple[Hashable, Hashable] | None] = {}
 
     def check(self, label: Any) -> None:
-        if not isinstance(label, Hashable) or is_missing(label):
-            raise ValueError(f"the label must be a class, not {label!r}")
-        if label in self.index:
+        hashable = type(label).__hash__ is not None
+        if hashable and label in self.index:
             return
+        if not hashable or is_missing(label):
+            raise ValueError(f"the label must be a class, not {label!r}")
         if self.closed:
             advice = f": {NAME_THEM}" if self.labels == BINARY else ""
             raise ValueError(f"the label {label!r} is not one of {self.labels}{advice}")

@@ -24,10 +24,7 @@ from streamregret.regret.report import Report
 
 
 class LinearLearner(BatchLearner[Prediction]):
-    """The candidates are the forecasts of a compiled model, then any challengers.
-
-    Its two subclasses name their parents in a round's methods, where `super()` costs too much.
-    """
+    """The candidates are the forecasts of a compiled model, then any challengers."""
 
     _stored = "_features"
 
@@ -52,6 +49,16 @@ class LinearLearner(BatchLearner[Prediction]):
         report = super()._report(detail)
         report.counts["forgotten_features"] = self._features.forgotten
         return report
+
+    def _check(self, y: Any, x: Features | None = None) -> Any:
+        if x is not None:
+            self._features.stage(x)
+        return super()._check(y)  # type: ignore[safe-super]
+
+    def _target(self, y: Any) -> float:
+        if self._features.newcomers:
+            self._features.admit()
+        return super()._target(y)
 
     def _inputs(self, x: Features) -> dict[Hashable, float]:
         return as_numbers(x)
@@ -134,16 +141,6 @@ class LinearRegressor(LinearLearner[float], Regressor):
             self._core.forecasts[0] = self._core.staged
         return self._feed.serve(row, False, time)
 
-    def _check(self, y: Any, x: Features | None = None) -> float:
-        if x is not None:
-            self._features.stage(x)
-        return Regressor._check(self, y)
-
-    def _target(self, y: float) -> float:
-        if self._features.newcomers:
-            self._features.admit()
-        return y
-
 
 class LinearClassifier(LinearLearner[Probabilities], Classifier):
     def _serve(self, x: Features, row: int, time: float) -> Probabilities:
@@ -151,16 +148,6 @@ class LinearClassifier(LinearLearner[Probabilities], Classifier):
         if self._members is not None:
             self._stage_forecasts(self._members.forecast(x, classifies=True))
         return self._probabilities(row, self._feed.serve(row, False, time))
-
-    def _check(self, y: Any, x: Features | None = None) -> Any:
-        if x is not None:
-            self._features.stage(x)
-        return Classifier._check(self, y)
-
-    def _target(self, y: Any) -> float:
-        if self._features.newcomers:
-            self._features.admit()
-        return Classifier._target(self, y)
 
     def _fit_components(self) -> None:
         super()._fit_components()

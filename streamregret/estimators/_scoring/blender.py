@@ -70,10 +70,8 @@ class Blender(Scorer, tag="blender"):
         blended, served = self.blended, weights[0]
         self.rule.weigh(blended, weights)
         if self.caution:
-            share, count = (
-                self.caution / (self.accumulator.ring.rounds + 1),
-                expected(blended, blended),
-            )
+            share = self.caution / (self.accumulator.ring.rounds + 1)
+            count = expected(blended, blended)
             for i in fours(served.size):
                 served[i] += share * (blended[i] / count - served[i])
 
@@ -107,6 +105,8 @@ class Blender(Scorer, tag="blender"):
         A tangent lets the blend beat every candidate, but cannot tell an awful one from a useful
         one. For those the true excess stands in; by convexity either bounds the regret.
         """
+        if not self.classifies:
+            self.rule.observe_error(self.served_loss)
         if not self._line_up(self.served.present[row]):
             return
         forecasts, predictions = self.served.forecasts[row], self.served.predictions[row]

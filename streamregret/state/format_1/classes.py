@@ -50,7 +50,7 @@ TAGS = {
     "convex.regularized_leader.FollowTheRegularizedLeader": "regularized leader",
     "convex.soft_bayes.SoftBayes": "soft bayes",
     "convex.standardiser.Standardiser": "standardiser",
-    "estimators.adaptive.FilterBlender": "filter blender",
+    "estimators.adaptive.FilterBlender": "blender",
     "estimators.adaptive.PresumedClasses": "presumed classes",
     "estimators.adaptive.AdaptiveRegressor": "adaptive regressor",
     "estimators.adaptive.AdaptiveClassifier": "adaptive classifier",
