@@ -65,8 +65,7 @@ class Ader(Method, tag="ader"):
             descend(self.copies[k], gradient, rate * 2**k)
             self.domain.project(self.copies[k], self.unit)
         self.mixture.step(self.losses)
-        for i in range(gradient.size):
-            self.point[i] = 0.0
+        self.point.fill(0.0)
         for k in range(COPIES):
             descend(self.point, self.copies[k], -self.mixture.point[k])
 

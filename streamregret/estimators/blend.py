@@ -10,7 +10,7 @@ from streamregret.estimators._base.pending import MAX_PENDING
 from streamregret.estimators._base.regressor import Regressor
 from streamregret.estimators._scoring import losses
 from streamregret.experts.base import Rule
-from streamregret.experts.multi_scale import MultiScale
+from streamregret.experts.multi_scale import fresh
 from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
@@ -64,7 +64,7 @@ class BlendRegressor(Regressor, tag="blend regressor"):
 
     def __post_init__(self) -> None:
         self.models = listed(self.models)
-        self._set_up(losses.for_regression(self.loss), self.rule or MultiScale(), self.models)
+        self._set_up(losses.for_regression(self.loss), fresh(self.rule), self.models)
 
 
 @dataclass(eq=False, repr=False)
@@ -106,5 +106,5 @@ class BlendClassifier(Classifier, tag="blend classifier"):
 
     def __post_init__(self) -> None:
         self.models = listed(self.models)
-        self._set_up(losses.for_classification(self.loss), self.rule or MultiScale(), self.models)
+        self._set_up(losses.for_classification(self.loss), fresh(self.rule), self.models)
         self._set_up_classes(self.classes, self._members.models.values() if self._members else ())

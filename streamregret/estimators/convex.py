@@ -102,11 +102,10 @@ class ConvexRegressor(Convex[float], LinearRegressor, tag="convex regressor"):
     comparisons: Comparisons | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(loss := losses.for_regression(self.loss), losses.Loss):
-            raise ValueError(
-                f"the loss is squared, absolute or pinball:QUANTILE, not {self.loss!r}"
-            )
-        self._set_up_method(loss)
+        loss = self.loss
+        if not isinstance(measure := losses.for_regression(loss), losses.Loss):
+            raise ValueError(f"the loss is squared, absolute or pinball:QUANTILE, not {loss!r}")
+        self._set_up_method(measure)
 
 
 @dataclass(eq=False, repr=False)

@@ -17,7 +17,7 @@ from streamregret.estimators._scoring import losses
 from streamregret.estimators._scoring.blender import Blender
 from streamregret.experts.base import Rule
 from streamregret.experts.geometric_cover import starting_level
-from streamregret.experts.multi_scale import MultiScale
+from streamregret.experts.multi_scale import fresh
 from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
@@ -86,7 +86,7 @@ class StronglyAdaptive(BatchLearner[Any]):
 
     def __post_init__(self) -> None:
         self._taught = 0
-        rule, models = self.rule or MultiScale(), {ORIGINAL: self.model, HASTY: self.model.clone()}
+        rule, models = fresh(self.rule), {ORIGINAL: self.model, HASTY: self.model.clone()}
         if isinstance(self, Classifier):
             self._set_up(losses.for_classification(self.loss or "log"), rule, models)
             self._set_up_classes(None, [self.model])

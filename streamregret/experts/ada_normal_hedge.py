@@ -80,9 +80,8 @@ class AdaNormalHedge(ProvedRule, tag="ada normal hedge"):
             multiply(self.absolute[level], carry)
 
     def proved(self, switches: int) -> dict[str, float]:
-        return {
-            "static": math.sqrt(3 * self.absolute.max() * math.log(self.candidates + self.growth))
-        }
+        potential = self.candidates + self.growth
+        return {"static": math.sqrt(3 * self.absolute.max() * math.log(potential))}
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamregret.compiled import Matrix, PerSlot, Scratch, Vector, kernel
-from streamregret.compiled.lanes import WIDTH, fours, maximum, total
+from streamregret.compiled.lanes import fours, maximum, total
 from streamregret.experts.base import expected, normalise
 from streamregret.experts.proved import ProvedRule, multiply
 from streamregret.regret.comparators.swaps import Swaps
@@ -150,11 +150,9 @@ def _balance(flows: Matrix, present: Vector, weights: Vector) -> None:
             out = sum(flows[k, :k])
             for i in range(k):
                 flows[i, k] /= out
-                row, pivot, share, whole = flows[i], flows[k], flows[i, k], k - k % WIDTH
-                for j in fours(whole):
+                row, pivot, share = flows[i], flows[k], flows[i, k]
+                for j in range(k):
                     row[j] += share * pivot[j]
-                for rest in range(whole, k):
-                    row[rest] += share * pivot[rest]
     for k in range(present.size):
         weights[k] = k == first
         for i in range(k):

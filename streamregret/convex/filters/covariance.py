@@ -64,8 +64,7 @@ class Covariance(Compiled, tag="covariance"):
 
     @kernel
     def gather(self, inputs: IntVector, values: Vector) -> None:
-        for at in range(self.joined):
-            self.x[at] = 0.0
+        self.x[: self.joined] = 0.0
         for n in range(inputs.size):
             at = self.place(inputs[n])
             if at >= 0:

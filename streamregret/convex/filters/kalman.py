@@ -187,9 +187,7 @@ class KalmanFilters(Compiled, tag="kalman filters"):
     def forget(self, i: int) -> None:
         """Make input `i` as new."""
         self.covariance.forget(i)
-        for output in range(self.outputs):
-            for k in fours(self.prior.size):
-                self.weights[i, output][k] = 0.0
+        self.weights[i].fill(0.0)
 
     @kernel
     def reframe(self, i: int, anchor: int, shift: float, ratio: float) -> None:

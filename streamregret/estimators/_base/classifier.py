@@ -95,9 +95,8 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
     def _serve(self, x: Features, row: int, time: float) -> Probabilities:
         single = self._members is None and self._classes.binary and self._tracking.try_stage(x)
         if not single:
-            self._stage_forecasts(
-                x if self._members is None else self._members.forecast(x, classifies=True)
-            )
+            forecasts = x if self._members is None else self._members.forecast(x, classifies=True)
+            self._stage_forecasts(forecasts)
         return self._probabilities(row, self._core.serve(row, single, time))
 
     def _stage_forecasts(self, forecasts: Mapping[Hashable, Any]) -> None:

@@ -17,7 +17,6 @@ from streamregret.estimators._scoring.driver import REPEATED, UNMATCHED, UNSERVE
 from streamregret.estimators._scoring.losses import Loss, RiverLoss, Squared
 from streamregret.estimators._scoring.scorer import Scorer
 from streamregret.experts.base import Rule
-from streamregret.experts.multi_scale import fresh
 from streamregret.regret import mixtures
 from streamregret.regret.accumulator import RegretAccumulator
 from streamregret.regret.comparators.optional import Comparisons
@@ -63,7 +62,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         accumulator = RegretAccumulator(self.comparisons)
         core: Scorer
         if rule is not None:
-            core = Blender(accumulator, compiled, self._classifies, fresh(rule))
+            core = Blender(accumulator, compiled, self._classifies, rule)
         elif accumulator.extras.swaps:
             raise ValueError("swap regret is about a blend's weights, and this learner has none")
         else:
@@ -170,7 +169,8 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
                 row = pending.spare
             elif (row := pending.rows_by_id.get(id, UNSERVED)) < 0 or self._batch is not None:
                 self._spill()
-                row = pending.find(x, id)
+                found = pending.match(x, id)
+                row = pending.infer(x) if found is None else found
             if state.timed and math.isnan(seconds) and self._lacks_time(row):
                 raise ValueError(NO_TIME)
             if row == pending.spare:

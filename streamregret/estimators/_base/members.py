@@ -52,10 +52,8 @@ class Members(Stateful, tag="members"):
         self.errors += 1
         if name not in self.failed:
             self.failed.append(name)
-            message = (
-                f"The model {name!r} raised {error!r}. It sits out each round in which it does."
-            )
-            warnings.warn(message, stacklevel=2)
+            outcome = "It sits out each round in which it does."
+            warnings.warn(f"The model {name!r} raised {error!r}. {outcome}", stacklevel=2)
 
 
 def listed(models: Any) -> Any:

@@ -143,13 +143,8 @@ class Pending(Stateful, tag="pending"):
             self.answered.popitem(last=False)
             self.forgetful |= was_served
 
-    def find(self, x: Features, id: Hashable) -> int:
-        """The row that a label answers, or what to do for want of one."""
-        row = self.match(x, id)
-        return self._infer(x) if row is None else row
-
     def match(self, x: Features, id: Hashable) -> int | None:
-        """As `find`, but None where neither the id nor the features decide."""
+        """The row that a label answers, or the driver's mark for want of one. None is a doubt."""
         if id is not None:
             if id in self.rows_by_id:
                 return self.rows_by_id[id]
@@ -157,10 +152,8 @@ class Pending(Stateful, tag="pending"):
                 return REPEATED
             if len(self.rows_by_id) == len(self.waiting) + len(self.passed):
                 return UNMATCHED if self.forgetful else UNSERVED
-        for row in self.waiting:
-            if matching.equal(x, self.waiting[row]):
-                return row
-            break
+        if self.waiting and matching.equal(x, self.waiting[oldest := next(iter(self.waiting))]):
+            return oldest
         if not (self.waiting or self.passed):
             return UNSERVED
         return self._look_up(x)
@@ -194,7 +187,7 @@ class Pending(Stateful, tag="pending"):
             self.passed[row] = entry
         self.owed = self.prompt = 0
 
-    def _infer(self, x: Features) -> int:
+    def infer(self, x: Features) -> int:
         """Settle a doubt. Behind a scaler features never match, but a lone prediction is clear."""
         if not self.waiting:
             return UNSERVED

@@ -12,13 +12,8 @@ import numpy as np
 from streamregret.compiled import IntVector, Matrix
 from streamregret.convex.hindsight import Solution, linear, mixture, piecewise
 from streamregret.estimators._linear.features import INTERCEPT
-from streamregret.estimators._scoring.losses import (
-    SMALLEST_PROBABILITY,
-    Log,
-    Loss,
-    Pinball,
-    Squared,
-)
+from streamregret.estimators._scoring import losses
+from streamregret.estimators._scoring.losses import Log, Loss, Pinball, Squared
 from streamregret.estimators._scoring.scorer import Scorer
 from streamregret.regret.report import Report, Stretch, WindowReport
 from streamregret.regret.report.parts import Solved
@@ -71,7 +66,7 @@ class RoundLog(Stateful, tag="round log"):
         stand_in = forecasts[:, worst] if present[worst] else core.served.predictions[row, 0]
         errors = np.where(present, forecasts, stand_in[:, None])[:, : len(names) + 1]
         if isinstance(core.loss, Log):
-            errors = np.maximum(errors[[int(label)]], SMALLEST_PROBABILITY)
+            errors = np.maximum(errors[[int(label)]], losses.SMALLEST_PROBABILITY)
         else:
             errors -= (np.arange(len(errors)) == label)[:, None] if core.classifies else label
             errors *= core.loss.scale(len(errors)) ** 0.5
@@ -152,11 +147,10 @@ def _best_linear(
     weights = {}
     if not isinstance(loss, Log) or set(labels) == {0, 1}:
         weights = dict(zip([INTERCEPT, *names], to_raw(best.weights.ravel()), strict=True))
+    stretches = zip(itertools.pairwise(pieces.edges), pieces.pieces, strict=True)
     segments = [
         Stretch(float(served[start:stop].sum()) - piece.loss, None, first + start, first + stop - 1)
-        for (start, stop), piece in zip(
-            itertools.pairwise(pieces.edges), pieces.pieces, strict=True
-        )
+        for (start, stop), piece in stretches
     ]
     return {
         "linear": Solved(float(served.sum()) - best.loss, best.gap, weights),

@@ -124,9 +124,8 @@ class Blender(Scorer, tag="blender"):
             for c in range(len(forecasts)):
                 values, slope, centre = forecasts[c], self.slopes[view, c], predictions[view, c]
                 for i in fours(excess.size):
-                    value = where(
-                        abs(values[i] - centre) > ROUNDING * abs(centre), values[i], centre
-                    )
+                    differs = abs(values[i] - centre) > ROUNDING * abs(centre)
+                    value = where(differs, values[i], centre)
                     tangent = slope * (value - centre) + (excess[i] if c else 0.0)
                     tangent = where(losses[i] > awful, losses[i] - self.served_loss, tangent)
                     tangent = where(abs(tangent) < faint, 0.0, maximum(floor, tangent))

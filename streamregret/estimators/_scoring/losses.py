@@ -5,7 +5,6 @@ each class, whose target is 1 for the true class and 0 for the others.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from streamregret.compiled import Compiled, kernel
@@ -115,26 +114,20 @@ class RiverBinaryLoss(RiverLoss, tag="river binary loss"):
         return math.log(odds) if self.positive else -math.log(odds)
 
 
-REGRESSION: dict[str, Callable[[], Loss]] = {
-    "squared": Squared,
-    "absolute": lambda: Pinball(1, 1),
-    "pinball": lambda: Pinball(0.5, 0.5),
-}
-CLASSIFICATION: dict[str, Callable[[], Loss]] = {"log": Log, "brier": Brier}
-
-
 def for_regression(loss: Any) -> Loss | RiverLoss:
     """The loss for "squared", "absolute", "pinball:0.9" or a river regression loss."""
-    if isinstance(loss, str):
-        if loss.startswith("pinball:"):
-            return _pinball(loss.removeprefix("pinball:"))
-        if loss in REGRESSION:
-            return REGRESSION[loss]()
-    else:
-        from river.optim import losses
+    if loss == "squared":
+        return Squared()
+    if loss == "absolute":
+        return Pinball(1, 1)
+    if loss == "pinball":
+        return Pinball(0.5, 0.5)
+    if isinstance(loss, str) and loss.startswith("pinball:"):
+        return _pinball(loss.removeprefix("pinball:"))
+    from river.optim import losses  # It is slow to load.
 
-        if isinstance(loss, losses.RegressionLoss):
-            return RiverLoss(loss)
+    if isinstance(loss, losses.RegressionLoss):
+        return RiverLoss(loss)
     choices = "squared, absolute, pinball:QUANTILE or a river regression loss"
     raise ValueError(f"a regressor's loss is {choices}, not {loss!r}")
 
@@ -147,15 +140,13 @@ def _pinball(text: str) -> Pinball:
 
 def for_classification(loss: Any) -> Loss | RiverLoss:
     """The loss for "log", "brier", a river binary loss or river's cross-entropy."""
-    if isinstance(loss, str):
-        if loss in CLASSIFICATION:
-            return CLASSIFICATION[loss]()
-    else:
-        from river.optim import losses
+    if loss in ("log", "brier"):
+        return Log() if loss == "log" else Brier()
+    from river.optim import losses
 
-        if isinstance(loss, losses.BinaryLoss):
-            return RiverBinaryLoss(loss)
-        if isinstance(loss, losses.CrossEntropy) and not loss.class_weight:
-            return Log()
+    if isinstance(loss, losses.BinaryLoss):
+        return RiverBinaryLoss(loss)
+    if isinstance(loss, losses.CrossEntropy) and not loss.class_weight:
+        return Log()
     choices = "log, brier, a river binary loss or an unweighted CrossEntropy"
     raise ValueError(f"a classifier's loss is {choices}, not {loss!r}")

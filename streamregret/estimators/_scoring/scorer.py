@@ -75,16 +75,12 @@ class Scorer(Core, BatchDriver, tag="scorer"):
                 present[i], forecasts[0][i] = where(usable, 1.0, 0.0), where(usable, values[i], 0.0)
         else:
             if single:
-                self._spread()
+                for i in fours(present.size):
+                    self.forecasts[0][i], self.forecasts[1][i] = 1 - self.staged[i], self.staged[i]
             self._record_probabilities(forecasts, present)
         self.served.times[row] = time
         self._combine(row)
         return float(self.served.predictions[row, 0, -1])
-
-    @kernel
-    def _spread(self) -> None:
-        for i in fours(self.staged.size):
-            self.forecasts[0][i], self.forecasts[1][i] = 1 - self.staged[i], self.staged[i]
 
     @kernel
     def _record_probabilities(self, forecasts: Matrix, present: Vector) -> None:
