@@ -50,7 +50,7 @@ def object_type(cls: Any, *held: str) -> ObjectType:
     """
     tuples = [f.declared for f in cls._fields.values() if isinstance(f, fields.TupleField)]
     parts = [(name, f.code, getattr(f, "elements", None)) for name, f in cls._fields.items()]
-    parts += [(n, k.scalar_types, cache.fingerprint(k.dispatcher)) for n, k in cls._kernels.items()]
+    parts += [(name, k.scalar_types, cache.fingerprint(k)) for name, k in cls._kernels.items()]
     members = cls._fields.keys() | cls._kernels.keys()
     definer = next((base for base in cls.__mro__ if members & vars(base).keys()), cls)
     name = f"{definer.__name__}_{cache.digest([parts, held, [*map(_declared_type, tuples)]])}"
@@ -83,11 +83,11 @@ class MethodType(types.Callable):  # type: ignore[misc]
             raise numba.TypingError(f"{self} takes {len(declared)} arguments, by position")
         # Annotated scalars are cast, so that an int passed for a float compiles nothing new.
         args = [kind or types.unliteral(arg) for kind, arg in zip(declared, args, strict=True)]
-        returned = compiled(self.kernel.dispatcher, self.this, *args).signature.return_type
+        returned = compiled(self.kernel.from_kernels, self.this, *args).signature.return_type
         return typing.signature(returned, *args, recvr=self.this)
 
     def get_impl_key(self, signature: Any) -> Any:
-        callee = compiled(self.kernel.dispatcher, *signature.args)
+        callee = compiled(self.kernel.from_kernels, *signature.args)
         if len(callee.library._get_module_for_linking().as_bitcode()) < LARGEST_INCLUDED:
             return callee.entry_point
         # Included in its caller, it would be optimised again at every level above.

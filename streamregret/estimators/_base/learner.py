@@ -115,9 +115,9 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         """The features that the best linear model would be fitted to, if there is one."""
         return None
 
+    @abc.abstractmethod
     def _spill(self) -> None:
         """Move the last call's predictions to `_pending`."""
-        self._free_spare()
 
     def _free_spare(self) -> None:
         if self._latest is not None:
