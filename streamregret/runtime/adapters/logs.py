@@ -71,7 +71,7 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
             return parse_rows(events, _read)
         table = np.full((1 + len(log.names), len(events)), np.nan)
         table[0, shows], table[1:, shows] = log.propensities, log.probabilities.T
-        events.features = dict(zip([PROPENSITY, *log.names], table, strict=True))
+        events.features = dict(zip([PROPENSITY, *map(str, log.names)], table, strict=True))
         return {}
 
     def play(self, steps: Steps) -> Played:
