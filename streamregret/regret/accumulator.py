@@ -133,7 +133,6 @@ class Core(Compiled):
 @kernel
 def scatter(values: Vector, slots: IntVector, staged: Vector) -> None:
     """Stage a row of a batch, whose column j belongs in `slots[j]`."""
-    for i in fours(staged.size):
-        staged[i] = math.nan
+    staged.fill(math.nan)
     for j in range(slots.size):
         staged[slots[j]] = values[j]

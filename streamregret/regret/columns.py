@@ -21,7 +21,7 @@ def columns(frame: Any) -> dict[Hashable, NDArray[Any]]:
     kinds = set(getattr(frame, "dtypes", ()))
     alike = len(kinds) == 1 and not getattr(kinds.pop(), "fields", None)
     if alike and (whole := frame.to_numpy()).shape[1:] == (len(frame.columns),):
-        table = dict(zip(frame.columns, whole.T, strict=True))  # Far quicker than by column.
+        table = dict(zip(frame.columns, whole.T, strict=True))  # Halves a loop of batches.
         if len(table) == whole.shape[1]:  # If not, a name is repeated, which narwhals refuses.
             return table
     import narwhals

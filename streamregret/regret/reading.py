@@ -1,6 +1,5 @@
 """From the comparators' arrays to a window's report."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,7 @@ from streamregret.compiled import Matrix, Vector
 from streamregret.regret.comparators.standard import Comparators
 from streamregret.regret.report import Stretch, parts
 from streamregret.regret.slots import Slots
-
-
-def known(time: float) -> float | None:
-    return None if math.isnan(time) else float(time)
+from streamregret.regret.times import known
 
 
 def read(comparators: Comparators, slots: Slots[Any], exact: bool) -> parts.WindowReport:
@@ -84,14 +80,9 @@ def worst_by_length(
     while sums.size:
         offset, slot = map(int, np.unravel_index(sums.argmax(), sums.shape))
         last = offset + length - 1
-        worst[length] = Stretch(
-            float(sums[offset, slot]),
-            slots.name(slot),
-            first + offset,
-            first + last,
-            known(times[offset]),
-            known(times[last]),
-        )
+        start, end = first + offset, first + last
+        regret, since, until = float(sums[offset, slot]), known(times[offset]), known(times[last])
+        worst[length] = Stretch(regret, slots.name(slot), start, end, since, until)
         # Doubling, where a sliding sum would keep the residue of a huge value.
         sums, length = sums[:-length] + sums[length:], 2 * length
     return worst

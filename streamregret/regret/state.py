@@ -128,7 +128,7 @@ class TrackerState(Slots[Root], tag="tracker state"):
                     windows[name] = self._read_buckets(next(buckets), detail)
             report = Report(
                 accumulator.rounds,
-                reading.known(accumulator.time),
+                times.known(accumulator.time),
                 windows,
                 counts={"evicted": self.evicted},
                 alert=self.verdict(),
@@ -159,10 +159,10 @@ class TrackerState(Slots[Root], tag="tracker state"):
         if not (detail and rounds):
             return window
         regrets, parts = self._regrets(rounds), accumulator.parts
-        split = (
-            noise.split(regrets) if rounds < accumulator.rounds else (parts.totals, parts.rounds)
-        )
-        return self._with_noise(self._with_rounds(window, regrets), *split)
+        window = self._with_rounds(window, regrets)
+        if rounds < accumulator.rounds:
+            return self._with_noise(window, *noise.split(regrets))
+        return self._with_noise(window, parts.totals, parts.rounds)
 
     def _read_buckets(self, buckets: Buckets, detail: bool) -> WindowReport:
         buckets.replay(comparators := self._comparators(), detail)

@@ -24,9 +24,8 @@ def read(
     if accumulator.rounds <= accumulator.ring.held:
         totals = _from_ring(accumulator.ring, accumulator.rounds)
     else:
-        totals = _until_now(
-            accumulator, marks, marks.totals, accumulator.lifetime.summary.total_present[0]
-        )
+        now = accumulator.lifetime.summary.total_present[0]
+        totals = _until_now(accumulator, marks, marks.totals, now)
     rounds, times, summed = _until_now(accumulator, marks, marks.weights, history.summed_weights)
     tables = {LIFETIME: (totals, (rounds, times, np.diff(summed, axis=0, prepend=0)))}
     readings: dict[str, Marks] = {LIFETIME: marks}

@@ -22,8 +22,6 @@ def seconds(value: Any) -> float:
     >>> seconds("2024-01-02T03:00+01:00"), seconds(1_704_160_800_000)
     (1704160800.0, 1704160800.0)
     """
-    if isinstance(value, (float, int)) and abs(value) < LATEST:
-        return float(value)
     if is_missing(value):
         return math.nan
     if isinstance(value, np.datetime64):
@@ -40,6 +38,10 @@ def seconds(value: Any) -> float:
         if abs(number) < LATEST * per_second:
             return float(number / per_second)
     raise ValueError(f"the time {value!r} is too far from the present")
+
+
+def known(time: float) -> float | None:
+    return None if math.isnan(time) else float(time)
 
 
 def is_missing(value: Any) -> bool:
@@ -63,8 +65,6 @@ def seconds_many(values: Any) -> NDArray[np.float64]:
         since = array.astype("datetime64[us]") - np.datetime64(0, "us")
         return np.asarray(since / np.timedelta64(1, "s"))
     if array.dtype.kind in "iuf":
-        if np.abs(array).max(initial=0) < LATEST:
-            return array.astype(np.float64)
         unit = (np.abs(array)[..., None] >= LATEST * PER_SECOND).sum(axis=-1)
         if (unit < PER_SECOND.size).all():
             return np.asarray(array / PER_SECOND[unit])

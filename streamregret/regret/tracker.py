@@ -126,9 +126,8 @@ class RegretTracker(Tracked[LossFeed], tag="regret tracker"):
         state.check_width(values)
         with state.lock:
             if count:
-                self._queue(
-                    mixtures.many(weights, count, "weights"), mixtures.many(path, count, "path")
-                )
+                weights = mixtures.many(weights, count, "weights")
+                self._queue(weights, mixtures.many(path, count, "path"))
             for rows, slots in state.stretches(list(table), values):
                 arguments = served[rows], values[rows], slots, seconds[rows]
                 state.run(rows.stop - rows.start, state.core.push_many, *arguments)

@@ -11,16 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamregret.compiled import (
-    Compiled,
-    IntMatrix,
-    IntVector,
-    Matrix,
-    PerSlot,
-    Vector,
-    capacity,
-    kernel,
-)
+from streamregret.compiled import Compiled, IntMatrix, IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.compiled.objects import capacity
 from streamregret.regret.comparators.standard import Comparators, scratch
 from streamregret.regret.report import WindowReport
 
@@ -127,6 +119,4 @@ def _walk(
         for row in rows[window]:
             comparators.add_round(0.0, losses[row], math.nan)
         intervals[window] = comparators.summary.worst[0]
-        switchings[window] = -math.inf
-        for regret in comparators.switching.best[-1]:
-            switchings[window] = max(switchings[window], regret)
+        switchings[window] = max(comparators.switching.best[-1])

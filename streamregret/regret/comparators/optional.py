@@ -1,9 +1,9 @@
 """The comparators that are kept only when asked for."""
 
-import dataclasses
 import math
 import numbers
 from collections.abc import Hashable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from streamregret.compiled import Compiled, Matrix, PerSlot, Vector, kernel
 from streamregret.regret.comparators import path_budget
 from streamregret.regret.comparators.path_budget import CostGrid
 from streamregret.regret.comparators.swaps import Swaps
-from streamregret.regret.report import parts
+from streamregret.regret.report.parts import Internal, Path, Swap, WindowReport
 from streamregret.state import record
 
 
 @record("comparisons")
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Comparisons:
     """Further regrets for a tracker or a learner to report.
 
@@ -145,30 +145,25 @@ class OptionalComparators(Compiled, tag="optional comparators"):
             weights = served.mixtures.rows[served.mixtures.take()]
             served.swaps.add(weights, regrets, served.everyone)
 
-    def with_lifetime(
-        self, window: parts.WindowReport, names: list[Hashable]
-    ) -> parts.WindowReport:
+    def with_lifetime(self, window: WindowReport, names: list[Hashable]) -> WindowReport:
         for grid in self.grids:
-            window = dataclasses.replace(window, budgeted=grid.read(self.path_budget))
+            window = replace(window, budgeted=grid.read(self.path_budget))
         for path in self.paths:
-            given = parts.Path(path.regret, path.length, path.rounds)
-            window = dataclasses.replace(window, path=given)
+            window = replace(window, path=Path(path.regret, path.length, path.rounds))
         for served in self.swaps if names else ():
             internal, swap = _read_swaps(served.swaps.sums[: len(names), : len(names)], names)
-            window = dataclasses.replace(window, internal=internal, swap=swap)
+            window = replace(window, internal=internal, swap=swap)
         return window
 
-    def with_held(self, window: parts.WindowReport, regrets: Matrix) -> parts.WindowReport:
+    def with_held(self, window: WindowReport, regrets: Matrix) -> WindowReport:
         """Add what can be solved exactly, given the window's regrets by round."""
         if not self.grids or not window.candidates:
             return window
-        budgeted = path_budget.solve(regrets, self.path_budget)
-        return dataclasses.replace(window, budgeted=budgeted)
+        return replace(window, budgeted=path_budget.solve(regrets, self.path_budget))
 
 
-def _read_swaps(sums: Matrix, names: list[Hashable]) -> tuple[parts.Internal, parts.Swap]:
+def _read_swaps(sums: Matrix, names: list[Hashable]) -> tuple[Internal, Swap]:
     gains, targets = sums.max(axis=1), sums.argmax(axis=1)
     moves = {names[i]: names[targets[i]] for i in np.argsort(-gains, kind="stable") if gains[i] > 0}
     source, target = next(iter(moves.items()), (None, None))
-    internal = parts.Internal(float(gains.max()), source, target)
-    return internal, parts.Swap(float(gains.sum()), moves)
+    return Internal(float(gains.max()), source, target), Swap(float(gains.sum()), moves)

@@ -54,9 +54,8 @@ class Comparators(Compiled, tag="comparators"):
     def add_bucket(self, buckets: Summaries, row: int) -> bool:
         self.summary.merge(0, buckets, row)
         since, until = buckets.first_time[row], buckets.last_time[row]
-        self.switching.add(
-            buckets.total[row], buckets.present[row], buckets.first[row], since, until
-        )
+        regrets, present = buckets.total[row], buckets.present[row]
+        self.switching.add(regrets, present, buckets.first[row], since, until)
         return self.switching.full()
 
 

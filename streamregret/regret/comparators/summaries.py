@@ -58,9 +58,8 @@ class Summaries(Compiled, tag="summaries"):
         self.rounds[row] = self.switches[row] = 0
         self.loss[row] = self.dynamic[row] = self.variation[row] = 0.0
         self.worst[row] = -math.inf
-        for i in range(self.total.shape[1]):
-            self.total[row, i] = self.present[row, i] = self.total_present[row, i] = 0.0
-            self.prefix[row, i] = self.suffix[row, i] = -math.inf
+        self.total[row] = self.present[row] = self.total_present[row] = 0.0
+        self.prefix[row] = self.suffix[row] = -math.inf
 
     @kernel
     def add(self, row: int, round: Round) -> None:

@@ -4,17 +4,8 @@ import math
 
 import numpy as np
 
-from streamregret.compiled import (
-    Compiled,
-    IntMatrix,
-    IntVector,
-    Matrix,
-    PerSlot,
-    Scratch,
-    Vector,
-    capacity,
-    kernel,
-)
+from streamregret.compiled import Compiled, IntMatrix, IntVector, Matrix, Vector, capacity, kernel
+from streamregret.compiled.fields import PerSlot, Scratch
 from streamregret.compiled.lanes import fours, largest, maximum, where
 from streamregret.regret.comparators.round import leader, moved
 
@@ -60,11 +51,8 @@ class SwitchingComparator(Compiled, tag="switching comparator"):
     def allow(self, switches: int) -> None:
         """Change the limit. A higher one starts from the best sequences under the old."""
         rows = np.minimum(np.arange(switches + 1), self.leaders.size - 1)
-        self.best, self.latest, self.leaders = (
-            self.best[rows],
-            self.latest[rows],
-            self.leaders[rows],
-        )
+        self.best, self.latest = self.best[rows], self.latest[rows]
+        self.leaders = self.leaders[rows]
         self.make_room()
 
     def reindex(self, index: IntVector) -> None:
@@ -100,9 +88,8 @@ class SwitchingComparator(Compiled, tag="switching comparator"):
     def clear(self, traced: bool) -> None:
         self.traced = traced
         self.steps = self.logged = 0
-        for k in range(self.best.shape[0]):
-            for i in range(self.best.shape[1]):
-                self.best[k, i], self.latest[k, i] = 0.0, NO_SWITCH
+        self.best.fill(0.0)
+        self.latest.fill(NO_SWITCH)
 
     @kernel
     def add(self, regrets: Vector, present: Vector, start: int, since: float, until: float) -> None:
@@ -135,8 +122,7 @@ class SwitchingComparator(Compiled, tag="switching comparator"):
     def sweep(self) -> None:
         """Keep the entries that some cell can reach, and zero the rest."""
         to = self.swept_to
-        for entry in range(self.logged):
-            to[entry] = NO_SWITCH
+        to[: self.logged] = NO_SWITCH
         for latest in self.latest.flat:
             entry = int(latest)
             while entry != NO_SWITCH and to[entry] == NO_SWITCH:

@@ -4,21 +4,26 @@ Rounds count from 1, and intervals include both ends. Times are seconds since 19
 regret means that the comparator did better than what was served.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamregret.regret.report.verdict import Verdict
-from streamregret.state import record
+from streamregret.state.components import Class, record
 
 KINDS = ("static", "interval", "switching", "dynamic")
 
 
-@record("report stretch")
-@dataclass(frozen=True)
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def _part(tag: str) -> Callable[[Class], Class]:
+    """Make a frozen dataclass that is stored under a tag."""
+    return lambda cls: record(tag)(cast(Class, dataclass(frozen=True)(cls)))
+
+
+@_part("report stretch")
 class Stretch:
     """The regret against one candidate over consecutive rounds."""
 
@@ -30,8 +35,7 @@ class Stretch:
     end_time: float | None = None
 
 
-@record("report static")
-@dataclass(frozen=True)
+@_part("report static")
 class Static:
     """Against the best single candidate."""
 
@@ -39,8 +43,7 @@ class Static:
     candidate: Hashable = None
 
 
-@record("report interval")
-@dataclass(frozen=True)
+@_part("report interval")
 class Interval(Stretch):
     """Against the best candidate on the stretch where that regret is greatest."""
 
@@ -50,8 +53,7 @@ class Interval(Stretch):
     """What this regret stays under, 19 times in 20, when no candidate is really better."""
 
 
-@record("report switching")
-@dataclass(frozen=True)
+@_part("report switching")
 class Switching:
     """Against the best sequence of candidates with a limited number of switches."""
 
@@ -62,8 +64,7 @@ class Switching:
     noise: float | None = None
 
 
-@record("report dynamic")
-@dataclass(frozen=True)
+@_part("report dynamic")
 class Dynamic:
     """Against the best candidate of each round."""
 
@@ -75,8 +76,7 @@ class Dynamic:
     noise: float | None = None
 
 
-@record("report budgeted")
-@dataclass(frozen=True)
+@_part("report budgeted")
 class Budgeted:
     """Against the best path of mixtures whose length A_T is at most the budget."""
 
@@ -86,8 +86,7 @@ class Budgeted:
     """How far above `regret` the exact figure could be."""
 
 
-@record("report path")
-@dataclass(frozen=True)
+@_part("report path")
 class Path:
     """Against the path of mixtures that was given, over the rounds since it began."""
 
@@ -97,8 +96,7 @@ class Path:
     rounds: int
 
 
-@record("report internal")
-@dataclass(frozen=True)
+@_part("report internal")
 class Internal:
     """Against having always moved one candidate's weight to another."""
 
@@ -107,8 +105,7 @@ class Internal:
     target: Hashable
 
 
-@record("report swap")
-@dataclass(frozen=True)
+@_part("report swap")
 class Swap:
     """Against having always moved each candidate's weight to the best place for it."""
 
@@ -116,8 +113,7 @@ class Swap:
     moves: dict[Hashable, Hashable]
 
 
-@record("report solved")
-@dataclass(frozen=True)
+@_part("report solved")
 class Solved:
     """Against the best of a continuum of models."""
 
@@ -128,8 +124,7 @@ class Solved:
     segments: list[Stretch] = field(default_factory=list)
 
 
-@record("report candidate")
-@dataclass(frozen=True)
+@_part("report candidate")
 class Candidate:
     """The regret against one candidate over just the rounds in which it was present."""
 
@@ -137,8 +132,7 @@ class Candidate:
     rounds: int
 
 
-@record("report estimate")
-@dataclass(frozen=True)
+@_part("report estimate")
 class Estimate:
     """Mean rewards for each shown item, over the rounds in which the challenger was present."""
 
@@ -159,8 +153,7 @@ class Estimate:
     """Why there are no estimates, if there are none."""
 
 
-@record("report window")
-@dataclass(frozen=True)
+@_part("report window")
 class WindowReport:
     rounds: int = 0
     loss: float = 0.0
@@ -187,8 +180,7 @@ class WindowReport:
     """Against the best fixed point in a convex method's domain, along each round's tangent."""
 
 
-@record("report curves")
-@dataclass(frozen=True)
+@_part("report curves")
 class Curves:
     """Values by name, as they stood after each of some rounds."""
 
@@ -197,8 +189,7 @@ class Curves:
     values: dict[Hashable, NDArray[np.float64]]
 
 
-@record("report timeline")
-@dataclass(frozen=True)
+@_part("report timeline")
 class Timeline:
     """A window's past, thinned for drawing."""
 

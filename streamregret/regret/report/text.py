@@ -61,45 +61,39 @@ def _window(window_name: str, window: WindowReport, bounds: dict[str, float]) ->
         return
     yield f"{title}: loss {amount(window.loss)}{'' if window.exact else ' (not exact)'}"
 
-    segments = window.switching.segments
-    path = _some([name(segment.candidate) for segment in segments], " > ") or "the best sequence"
-    changes = plural(window.dynamic.switches, "switch", "switches")
-    rows = [
-        ("static", window.static.regret, None, name(window.static.candidate)),
-        ("interval", window.interval.regret, window.interval.noise, _stretch(window.interval)),
-        ("switching", window.switching.regret, window.switching.noise, path),
-        (
-            "dynamic",
-            window.dynamic.regret,
-            window.dynamic.noise,
-            f"each round's best, with {changes}",
-        ),
-    ]
-    for kind, regret, noise, comparator in [*rows, *_optional_rows(window)]:
+    for kind, comparator in _comparators(window):
         if kind in bounds:
             comparator += f"; proved to be at most {amount(bounds[kind])}"
+        regret, noise = getattr(window, kind).regret, getattr(getattr(window, kind), "noise", None)
         level = "" if noise is None else f"(noise {amount(noise, '+')})"
         yield f"  {kind + ' regret':<17}{amount(regret, '+'):>12} {level:<19} against {comparator}"
 
 
-def _optional_rows(window: WindowReport) -> Iterator[tuple[str, float, None, str]]:
+def _comparators(window: WindowReport) -> Iterator[tuple[str, str]]:
+    """Each kind of regret that the window has, and what it is against."""
+    yield "static", name(window.static.candidate)
+    yield "interval", _stretch(window.interval)
+    sequence = [name(segment.candidate) for segment in window.switching.segments]
+    yield "switching", _some(sequence, " > ") or "the best sequence"
+    switches = plural(window.dynamic.switches, "switch", "switches")
+    yield "dynamic", f"each round's best, with {switches}"
     if budgeted := window.budgeted:
-        yield "budgeted", budgeted.regret, None, f"the best path of length {budgeted.budget:g}"
+        yield "budgeted", f"the best path of length {budgeted.budget:g}"
     if path := window.path:
-        yield "path", path.regret, None, f"the given path, of length {amount(path.length)}"
+        yield "path", f"the given path, of length {amount(path.length)}"
     if window.internal and window.swap:
         moves = [f"{name(a)} to {name(b)}" for a, b in window.swap.moves.items()] or ["nothing"]
-        yield "internal", window.internal.regret, None, f"moving {moves[0]}"
-        yield "swap", window.swap.regret, None, f"moving {_some(moves)}"
+        yield "internal", f"moving {moves[0]}"
+        yield "swap", f"moving {_some(moves)}"
     if convex := window.convex:
-        yield "convex", convex.regret, None, f"the mixture {_shares(convex.weights)}"
+        yield "convex", f"the mixture {_shares(convex.weights)}"
     if window.linear and window.piecewise:
         changes = [f"{segment.start:,}" for segment in window.piecewise.segments[1:]]
         when = f"at round {_some(changes)}" if changes else "never"
-        yield "linear", window.linear.regret, None, "the best linear model"
-        yield "piecewise", window.piecewise.regret, None, f"the best linear models, changing {when}"
-    if point := window.point:
-        yield "point", point.regret, None, "the domain's best fixed point"
+        yield "linear", "the best linear model"
+        yield "piecewise", f"the best linear models, changing {when}"
+    if window.point:
+        yield "point", "the domain's best fixed point"
 
 
 def _shares(weights: dict[Hashable, float]) -> str:

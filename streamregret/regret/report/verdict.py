@@ -29,7 +29,7 @@ class Verdict:
     detectable: float | None = None
     """The smallest lift that the rounds so far could have shown, for the median challenger."""
     evidence: float = 0.0
-    """The way to an alarm, from 0 to 1."""
+    """Progress toward an alarm, from 0 to 1."""
     episodes: int = 0
     """How often the state has turned to losing."""
     audit: Literal["passed", "failed"] | None = None
@@ -38,29 +38,24 @@ class Verdict:
     """Why there is no verdict, where there is more to say than that it is early."""
 
     def __str__(self) -> str:
-        return _describe(self)
+        if self.audit == "failed":
+            return f"No verdict: {self.reason}."
+        lift = f"a lift of {self.detectable:,.0%}" if self.detectable else None
+        if self.state == "losing":
+            parts = [self._losing(), self.reason]
+        elif self.state == "ok":
+            # Challengers that are far behind are ruled out, though their noise hides any lift.
+            shown = f"{lift} would have shown" if 0 < (self.detectable or 0) < 1 else None
+            parts = ["No challenger is winning", shown, self.reason]
+        else:
+            parts = ["Not enough data for a verdict", self.reason, lift and f"it would take {lift}"]
+        return "; ".join(part for part in parts if part) + "."
 
-
-def _describe(verdict: Verdict) -> str:
-    if verdict.audit == "failed":
-        return f"No verdict: {verdict.reason}."
-    lift = f"a lift of {verdict.detectable:,.0%}" if verdict.detectable else None
-    if verdict.state == "losing":
-        parts = [_losing(verdict), verdict.reason]
-    elif verdict.state == "ok":
-        # Challengers that are far behind are ruled out, though their noise hides any lift.
-        shown = f"{lift} would have shown" if 0 < (verdict.detectable or 0) < 1 else None
-        parts = ["No challenger is winning", shown, verdict.reason]
-    else:
-        parts = ["Not enough data for a verdict", verdict.reason, lift and f"it would take {lift}"]
-    return "; ".join(part for part in parts if part) + "."
-
-
-def _losing(verdict: Verdict) -> str:
-    when = "" if verdict.since_time is None else f" ({times.describe(verdict.since_time)})"
-    regret, least = (wording.amount(value or 0) for value in (verdict.regret, verdict.lower_bound))
-    lift = "" if verdict.lift is None else f", a lift of {verdict.lift:,.0%}"
-    return (
-        f"Losing to {wording.name(verdict.candidate)} since round {verdict.since:,}{when}: "
-        f"regret {regret} (at least {least}){lift}"
-    )
+    def _losing(self) -> str:
+        when = "" if self.since_time is None else f" ({times.describe(self.since_time)})"
+        regret, least = (wording.amount(value or 0) for value in (self.regret, self.lower_bound))
+        lift = "" if self.lift is None else f", a lift of {self.lift:,.0%}"
+        return (
+            f"Losing to {wording.name(self.candidate)} since round {self.since:,}{when}: "
+            f"regret {regret} (at least {least}){lift}"
+        )

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamregret.compiled import Compiled, Vector, kernel
+from streamregret.regret import times
 from streamregret.regret.report.verdict import Verdict
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.verdict.confidence import least_mean
@@ -27,12 +28,10 @@ class Detector(Compiled):
     def configure(self, alert: Alert) -> None:
         """Evidence of a lead over one margin holds for any smaller one, and not for a larger."""
         evidence = self.evidence
-        for slot in range(
-            evidence.fired_by.size if alert.margin > self.margin and evidence.rounds else 0
-        ):
-            bet = evidence.fired_by[slot]
-            if bet < 0 or self._least_regret(slot) <= alert.margin * evidence.size[bet, slot]:
-                evidence.clear(slot)
+        if alert.margin > self.margin and evidence.rounds:
+            for slot, bet in enumerate(evidence.fired_by):
+                if bet < 0 or self._least_regret(slot) <= alert.margin * evidence.size[bet, slot]:
+                    evidence.clear(slot)
         self.margin = alert.margin
         evidence.configure(alert)
 
@@ -49,30 +48,24 @@ class Detector(Compiled):
             evidence=strongest,
             episodes=episodes,
         )
-        if not firing:
-            return verdict
-        # Plain Python: NumPy would release the GIL, for every losing stream in every scrape.
-        evidence = self.evidence
-        winners = {slot: by for slot, by in enumerate(evidence.fired_by.tolist()) if by >= 0}
-        slot = max(winners, key=lambda slot: evidence.regret[winners[slot], slot])
-        return self._losing(replace(verdict, candidate=name(slot)), slot)
+        return self._losing(verdict, name) if firing else verdict
 
     @kernel
     def _review(self, lifts: Vector) -> tuple[int, int, float, int, bool]:
         (seen, enough), evidence = self._survey(lifts), self.evidence
         return seen, enough, evidence.strongest(), evidence.episodes, evidence.firing()
 
-    def _losing(self, verdict: Verdict, slot: int) -> Verdict:
-        evidence = self.evidence
-        at = evidence.fired_by[slot], slot
-        regret, size, time = (
-            float(a[at]) for a in (evidence.regret, evidence.size, evidence.since_time)
-        )
+    def _losing(self, verdict: Verdict, name: Namer) -> Verdict:
+        evidence, alarms = self.evidence, self.evidence.alarms()
+        slot = max(alarms, key=lambda slot: evidence.regret[alarms[slot], slot])
+        at = alarms[slot], slot
+        regret, size = float(evidence.regret[at]), float(evidence.size[at])
         return replace(
             verdict,
+            candidate=name(slot),
             state="losing",
             since=int(evidence.since[at]),
-            since_time=None if math.isnan(time) else time,
+            since_time=times.known(evidence.since_time[at]),
             regret=regret,
             # The alarm has itself ruled out a regret within the margin.
             lower_bound=min(max(self.margin * size, self._least_regret(slot)), regret),

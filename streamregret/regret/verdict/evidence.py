@@ -90,11 +90,13 @@ class Evidence(Compiled, tag="evidence"):
             same_unit = alert.timed == self.budget_is_time
             scale = self.budget / alert.allowance if same_unit else 0.0
             self.statistic, self.shared = scale * self.statistic, (scale or 1) * self.shared
-        self.budget, self.budget_is_time, self.hold = (
-            alert.allowance,
-            alert.timed,
-            alert.hold_seconds,
-        )
+        self.budget, self.budget_is_time = alert.allowance, alert.timed
+        self.hold = alert.hold_seconds
+
+    def alarms(self) -> dict[int, int]:
+        """For each slot that is firing, the bet that raised its alarm."""
+        # Plain Python: NumPy would release the GIL, for every losing stream in every scrape.
+        return {slot: bet for slot, bet in enumerate(self.fired_by.tolist()) if bet >= 0}
 
     @kernel
     def log_threshold(self) -> float:
@@ -141,7 +143,9 @@ class Evidence(Compiled, tag="evidence"):
             if self.wealth[b, slot] > self.wealth[best, slot]:
                 best = b
         if total >= 1 and self.wealth[best, slot] >= LEAST_WEALTH:
-            self._fire(best, slot)
+            self.episodes += not self.firing()
+            self.fired_by[slot], self.fired_time[slot] = best, self.time
+            self._renew(best, slot)
 
     @kernel
     def skip(self, slot: int) -> None:
@@ -157,20 +161,14 @@ class Evidence(Compiled, tag="evidence"):
 
     @kernel
     def firing(self) -> bool:
-        fired = False
-        for slot in range(self.fired_by.size):
-            fired |= self.fired_by[slot] >= 0
-        return fired
+        return bool(max(self.fired_by) >= 0)
 
     @kernel
     def strongest(self) -> float:
         """How far the candidate that is nearest to an alarm has come, from 0 to 1."""
         most = 0.0
         for slot in range(self.fired_by.size):
-            total = 0.0
-            for b in range(len(BETS)):
-                total += self.statistic[b, slot]
-            most = max(most, total)
+            most = max(most, sum(self.statistic[:, slot]))
         return min(most, 1.0)
 
     @kernel
@@ -191,12 +189,6 @@ class Evidence(Compiled, tag="evidence"):
         self.regret[b, slot] += regret
         self.size[b, slot] += size
         return gain
-
-    @kernel
-    def _fire(self, b: int, slot: int) -> None:
-        self.episodes += not self.firing()
-        self.fired_by[slot], self.fired_time[slot] = b, self.time
-        self._renew(b, slot)
 
     @kernel
     def _renew(self, b: int, slot: int) -> None:

@@ -81,9 +81,7 @@ class LossDetector(Detector, tag="loss detector"):
     @kernel
     def _bet(self, i: int, regret: float, size: float) -> None:
         excess, blocks = regret - self.margin * size, self.blocks[i]
-        usual = 0.0
-        for row in range(RECENT):
-            usual = max(usual, self.recent[row, i])
+        usual = max(self.recent[:, i])
         # A lucky run without a bad block must not shrink the scale all the way.
         scale = max(usual, min(3 * usual, max(self.deepest[0, i], self.deepest[1, i]) / 2))
         scale = scale if scale > 0 else abs(excess)

@@ -184,8 +184,8 @@ class WindowHistory(Compiled, tag="window history"):
                     carried[i] = maximum(carried[i] + self.total[row][i], self.suffix[row][i])
                 interval, dynamic = max(interval, largest(across)), dynamic + self.dynamic[row]
                 _switch(best, self.total[row])
-        reading[0], reading[1] = _greatest(best[0]), interval
-        reading[2], reading[3] = _greatest(best[-1]), dynamic
+        reading[0], reading[1] = max(best[0]), interval
+        reading[2], reading[3] = max(best[-1]), dynamic
         return self.marks.keep(self.last[self.row], self.last_time[self.row])
 
 
@@ -226,18 +226,10 @@ def _switch(best: Matrix, regrets: Vector) -> None:
     """A step of the recursion in `SwitchingComparator`, with none of its paths."""
     offer = -math.inf
     for k in range(len(best)):
-        row, top = best[k], _greatest(best[k])
+        row, top = best[k], max(best[k])
         for i in fours(regrets.size):
             row[i] = maximum(offer, row[i]) + regrets[i]
         offer = top
-
-
-@kernel
-def _greatest(values: Vector) -> float:
-    top = -math.inf
-    for i in fours(values.size):
-        top = maximum(top, values[i])
-    return largest(top)
 
 
 @kernel

@@ -8,17 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from streamregret.compiled import (
-    Compiled,
-    IntVector,
-    Matrix,
-    PerSlot,
-    Vector,
-    capacity,
-    grown,
-    kernel,
-)
+from streamregret.compiled import Compiled, IntVector, Matrix, PerSlot, Vector, kernel
 from streamregret.compiled.lanes import fours
+from streamregret.compiled.objects import capacity, grown
 from streamregret.regret import times
 from streamregret.regret.comparators.round import Round
 from streamregret.regret.comparators.standard import Comparators
@@ -48,9 +40,8 @@ def parse(windows: Lengths) -> list[Window]:
     >>> parse([1000, "1h"])
     [Window(name='1000', length=1000, timed=False), Window(name='1h', length=3600.0, timed=True)]
     """
-    lengths = (
-        [windows] if isinstance(windows, str) or not isinstance(windows, Iterable) else windows
-    )
+    single = isinstance(windows, str) or not isinstance(windows, Iterable)
+    lengths: Any = [windows] if single else windows
     return list(dict.fromkeys(_parse(length) for length in lengths if length != LIFETIME))
 
 
@@ -94,11 +85,8 @@ class Ring(Compiled, tag="ring"):
 
     def resize(self, length: int) -> None:
         rows = self.rows(min(self.held, length))
-        self.served, self.times, self.losses = (
-            self.served[rows],
-            self.times[rows],
-            self.losses[rows],
-        )
+        self.served, self.times = self.served[rows], self.times[rows]
+        self.losses = self.losses[rows]
         self.length, self.start = length, self.rounds - rows.size
 
     def make_room(self, rounds: int) -> None:
