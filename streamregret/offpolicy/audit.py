@@ -39,11 +39,8 @@ class Check(Compiled, tag="audit check"):
 
     def failures(self) -> dict[int, float]:
         """The slots that fail, each with its mean weight since it began to."""
-        evidence = self.evidence
-        slots = np.flatnonzero(evidence.fired_by >= 0)
-        at = evidence.fired_by[slots], slots
-        means = 1 + evidence.regret[at] / evidence.size[at]
-        return dict(zip(slots.tolist(), means.tolist(), strict=True))
+        regret, size = self.evidence.regret, self.evidence.size
+        return {i: float(1 + regret[b, i] / size[b, i]) for i, b in self.evidence.alarms().items()}
 
 
 class Audit(Compiled, tag="audit"):

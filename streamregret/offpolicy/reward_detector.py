@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamregret.compiled import PerSlot, Scratch, Vector, kernel
 from streamregret.offpolicy.audit import CEILING, STAKE, Audit
@@ -116,7 +115,7 @@ class RewardDetector(Detector, tag="reward detector"):
             slot, refusal = next(iter(refusals.items()))
             verdict = replace(verdict, reason=f"{wording.name(name(slot))} has {refusal}")
             if len(refusals) == np.count_nonzero(self.shown):
-                failed = audit.low.failures() or self._unsupported().any()
+                failed = audit.low.failures() or self._unsupported()
                 audited = "failed" if failed else verdict.audit
                 return Verdict(episodes=verdict.episodes, audit=audited, reason=verdict.reason)
         if verdict.state == "not_enough_data" and self.evidence.rounds:
@@ -128,9 +127,8 @@ class RewardDetector(Detector, tag="reward detector"):
             rewards = f"{self.rewarded:,} rewards"
             return f"the challengers' choices are shown too seldom for {rewards} to tell"
         few = f"only {self.rewarded:,}" if self.rewarded else "none"
-        return (
-            f"{few} of {wording.plural(self.evidence.rounds, 'round')} had a click or other reward"
-        )
+        rounds = wording.plural(self.evidence.rounds, "round")
+        return f"{few} of {rounds} had a click or other reward"
 
     def refusals(self) -> dict[int, str]:
         """Why the log cannot speak for a challenger, by slot, where it cannot."""
@@ -142,12 +140,12 @@ class RewardDetector(Detector, tag="reward detector"):
             )
         for slot in np.flatnonzero((self.shown > 0) & (self.matched == 0)).tolist():
             refusals[slot] = "no support: nothing that it would show has been shown"
-        for slot in np.flatnonzero(self._unsupported()).tolist():
+        for slot in self._unsupported():
             refusals[slot] = "no support: it differs where the shown item had a propensity of 1"
         return refusals
 
-    def _unsupported(self) -> NDArray[np.bool_]:
-        return self.audit.unsupported > MOST_UNSUPPORTED * self.shown
+    def _unsupported(self) -> list[int]:
+        return np.flatnonzero(self.audit.unsupported > MOST_UNSUPPORTED * self.shown).tolist()
 
     @kernel
     def _survey(self, lifts: Vector) -> tuple[int, int]:

@@ -51,9 +51,7 @@ class Tally(Compiled, tag="tally"):
     @kernel
     def _sum(self, values: Matrix, total: Vector) -> None:
         """A kernel keeps the GIL, which NumPy would release for every stream in a scrape."""
-        newest = -math.inf
-        for part in self.parts:
-            newest = max(newest, part)
+        newest = max(self.parts)
         total[:] = 0.0
         for row, part in enumerate(self.parts):
             if part > newest - self.rows:
@@ -67,9 +65,8 @@ class Tally(Compiled, tag="tally"):
         if part > self.parts[row]:
             row = self.opened % self.rows
             self.opened += 1
-            for i in range(impression.weight.size):
-                self.items[row, i] = self.served[row, i] = self.weight[row, i] = 0.0
-                self.weighted[row, i] = self.robust[row, i] = 0.0
+            self.items[row] = self.served[row] = self.weight[row] = 0.0
+            self.weighted[row] = self.robust[row] = 0.0
         self.parts[row] = part
         for i in range(impression.weight.size):
             if impression.weight[i] >= 0:
@@ -96,8 +93,7 @@ class Moments(Compiled, tag="moments"):
     spread: PerSlot[Vector]
 
     def __init__(self) -> None:
-        self.lift, self.surplus, self.spread = np.zeros((3, 1))
-        self.lift_squared, self.surplus_squared, self.product = np.zeros((3, 1))
+        self._start_arrays()
 
     @kernel
     def add(self, impression: Impression) -> None:
