@@ -65,7 +65,7 @@ class Policy(Stateful, river.bandit.base.Policy):
     def pull(self, arm_ids: Arms, context: Context = None) -> Arm:
         """Choose one of the arms."""
         with self._lock:
-            served, (arm,), _ = self._draw(self._offer(arm_ids), self._features(context), 1)
+            served, (arm,), _ = self.draw(self._offer(arm_ids), self._features(context), 1)
             self._pulls.append(served)
             if len(self._pulls) > MAX_PULLS:
                 del self._pulls[0]
@@ -85,10 +85,8 @@ class Policy(Stateful, river.bandit.base.Policy):
         with self._lock:
             if id in self._pending:
                 raise ValueError(f"the decision {id!r} is already waiting for its reward")
-            offer = self._offer(arm_ids)
-            served, arms, propensities = self._draw(
-                offer, self._features(context), length(k, offer)
-            )
+            offer, features = self._offer(arm_ids), self._features(context)
+            served, arms, propensities = self.draw(offer, features, length(k, offer))
             while id is None or id in self._pending:
                 id = self._last_id = self._last_id + 1
             self._pending[id] = served
@@ -160,28 +158,23 @@ class Policy(Stateful, river.bandit.base.Policy):
     def draw(self, offer: Offer, context: Features, k: int) -> tuple[Draw, Any, Any]:
         """A decision that the caller keeps for `settle`, and its arms and propensities."""
         with self._lock:
-            return self._draw(offer, context, k)
+            sampler = self._sampler
+            sampler.stage(offer)
+            self._strategy.weigh(offer, context, k)
+            if k == 1:
+                index, chance = sampler.draw()
+                self._latest = Draw(offer, context, [index], [chance])
+                return self._latest, (offer.arms[index],), (chance,)
+            turn = sampler.draw_list(k, self._positions.turning())
+            shown, propensities = sampler.shown[:k].tolist(), sampler.propensities[:k].tolist()
+            self._latest = Draw(offer, context, shown, sampler.chances[shown].tolist(), turn)
+            return self._latest, tuple(offer.arms[i] for i in shown), tuple(propensities)
 
     def settle(self, served: Draw, reward: Any, time: Any) -> None:
         with self._lock:
             rewards, strays = served.earnings(reward)
             self._score(served, rewards, time)
             self._tally["not_shown"] += strays
-
-    def _draw(self, offer: Offer, context: Features, k: int) -> tuple[Draw, Any, Any]:
-        sampler = self._sampler
-        if offer is not sampler.offer:
-            sampler.stage(offer)
-        self._strategy.weigh(offer, context, k)
-        if k == 1:
-            index, chance = sampler.draw()
-            served = self._latest = Draw(offer, context, [index], [chance])
-            return served, (offer.arms[index],), (chance,)
-        turn = sampler.draw_list(k, self._positions.turning())
-        shown = sampler.shown[:k].tolist()
-        served = self._latest = Draw(offer, context, shown, sampler.chances[shown].tolist())
-        served.turn = turn
-        return served, tuple(offer.arms[i] for i in shown), tuple(sampler.propensities[:k].tolist())
 
     def _chances(self, offer: Offer, context: Features, k: int) -> dict[Arm, float]:
         self._sampler.stage(offer)
@@ -197,14 +190,17 @@ class Policy(Stateful, river.bandit.base.Policy):
         with self._lock:
             if id is not None:
                 return self._update_decision(arm, id, reward, time)
-            at = len(pulls)
-            while at:
-                served = pulls[at := at - 1]
+            for at in reversed(range(len(pulls))):
+                served = pulls[at]
                 if served.offer.arms[served.shown[0]] == arm and served.context == context:
                     self._score(served, [reward], time)
                     del pulls[at]
                     return
-            self._update_unmatched(arm, context, reward)
+            # With no propensity the reward can teach, but it cannot count towards the regret.
+            latest = self._latest
+            offer = latest.offer if latest and arm in latest.offer.arms else Offer([arm])
+            self._learn(Draw(offer, context, [offer.arms.index(arm)], [1.0]), 0, reward)
+            self._tally["unmatched"] += 1
 
     def _update_decision(self, arm: Arm, id: Hashable, reward: float, time: Any) -> None:
         served = self._pending.get(id)
@@ -216,13 +212,6 @@ class Policy(Stateful, river.bandit.base.Policy):
             self.reward(id, {arm: reward}, time)
         else:
             served.earned = (served.earned or {}) | {position: reward}
-
-    def _update_unmatched(self, arm: Arm, context: Features, reward: float) -> None:
-        """With no propensity the reward can teach, but it cannot count towards the regret."""
-        latest = self._latest
-        offer = latest.offer if latest and arm in latest.offer.arms else Offer([arm])
-        self._learn(Draw(offer, context, [offer.arms.index(arm)], [1.0]), 0, reward)
-        self._tally["unmatched"] += 1
 
     def _score(self, served: Draw, rewards: list[float], time: Any) -> None:
         self._tracker.score(served, rewards, time)  # First, because it may refuse the time.
@@ -237,8 +226,7 @@ class Policy(Stateful, river.bandit.base.Policy):
         if misled:
             self._strategy.start_over()
             self._positions = Positions()
-        if served.offer is not self._sampler.offer:
-            self._sampler.stage(served.offer)
+        self._sampler.stage(served.offer)
         if served.turn >= 0:
             self._positions.add(position, reward)
         attention = 1.0

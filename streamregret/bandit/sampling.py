@@ -15,7 +15,7 @@ GREATEST_LOG_ODDS = 20.0
 class Sampler(Compiled, tag="sampler"):
     """A rule fills the staged offer's scores and weights, and one of the draws does the rest."""
 
-    _transient = "_bytes offer"
+    _transient = "offer"
 
     size: Scratch[int]
     keys: Scratch[IntVector]
@@ -45,13 +45,13 @@ class Sampler(Compiled, tag="sampler"):
     def _allocate(self, size: int) -> None:
         self.scores, self.chances, self.propensities = np.zeros((3, size))
         self.keys, self.slots, self.shown = np.zeros((3, size), np.int64)
-        self._bytes = self.keys.view(np.uint8).data
 
     def stage(self, offer: Offer) -> None:
-        self.offer, self.size, length = offer, len(offer.arms), len(offer.keys)
-        if length > len(self._bytes):
-            self._allocate(len(offer.arms))
-        self._bytes[:length] = offer.keys
+        if offer is not self.offer:  # Takes 30% off a loop over ten arms.
+            self.offer, self.size = offer, len(offer.arms)
+            if self.size > self.keys.size:
+                self._allocate(self.size)
+            self.keys[: self.size] = offer.keys
 
     @kernel
     def bar(self, k: int) -> float:

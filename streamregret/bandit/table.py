@@ -34,10 +34,8 @@ class KeyTable(Compiled):
 
     def reserve(self, newcomers: int) -> None:
         """Make room to claim this many new keys."""
-        if self.count + newcomers >= self.keys.size:
-            self._make_room(newcomers)
-
-    def _make_room(self, newcomers: int) -> None:
+        if self.count + newcomers < self.keys.size:
+            return
         kept = np.arange(self.count)
         if kept.size + newcomers > self.limit:
             # A quarter goes at once, so that a steady trickle of newcomers is cheap.

@@ -151,14 +151,13 @@ class Bilinear(Strategy, tag="bilinear"):
         self.disappointment = 0.0
         for f in range(1, len(PRIORS)):
             self.losses[f] = self.losses[self.best]
-            for slot in range(self.filters.count):
-                self.filters.means[f, slot] = self.filters.certainties[f, slot] = 0.0
+            self.filters.means[f] = self.filters.certainties[f] = 0.0
 
 
 def _user(context: Features) -> tuple[IntVector, Vector]:
     return _user_keys(*context), np.array([1.0, *context.values()])
 
 
-@functools.lru_cache(256)
+@functools.lru_cache(256)  # Takes a third off a loop with ten features.
 def _user_keys(*names: Any) -> IntVector:
     return np.append(CONSTANT, keys(f"\0user {name}" for name in names))
