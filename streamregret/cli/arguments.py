@@ -1,6 +1,7 @@
 """The commands and their flags. A flag's destination is the job's setting of that name."""
 
 import argparse
+import tomllib
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
@@ -32,7 +33,7 @@ class Parser(argparse.ArgumentParser):
 
 class Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib.metadata import version
+        from importlib.metadata import version  # Imported only here, it takes a third off --help.
 
         print(f"streamregret {version('streamregret')}")
         parser.exit()
@@ -41,8 +42,6 @@ class Version(argparse.Action):
 def parser() -> Parser:
     """The whole command line.
 
-    Examples
-    --------
     >>> vars(parser().parse_args(["run", "-", "--window", "500", "--wait", "10m"]))
     {'command': '...:run', 'source': '-', 'windows': [500], 'join.window': '10m'}
     """
@@ -70,11 +69,14 @@ def parser() -> Parser:
     return top
 
 
-def _group(parser: Parser, title: str) -> Callable[..., object]:
+def _group(parser: Parser, title: str, table: str = "") -> Callable[..., object]:
+    """A function that adds flags under a title. Their settings may be in a table of the job."""
     group = parser.add_argument_group(title)
 
     def flag(name: str, value: str | None, help: str, **settings: Any) -> object:
         shape: dict[str, Any] = {"metavar": value} if value else {"action": "store_true"}
+        if table:
+            settings["dest"] = f"{table}.{settings.get('dest', name.removeprefix('--'))}"
         return group.add_argument(name, help=help, **shape, **settings)
 
     return flag
@@ -107,27 +109,15 @@ def _run(parser: Parser) -> None:
     )
     flag("--switches", "N", "how often the switching comparator may switch (default 5)", type=int)
 
-    flag = _group(parser, "the alert")
-    flag(
-        "--margin",
-        "FRACTION",
-        "by which a challenger must win (default 0.05)",
-        dest="alert.margin",
-        type=float,
-    )
-    flag(
-        "--budget",
-        "SIZE",
-        "rounds or time between false alarms (default 1000000)",
-        dest="alert.budget",
-        type=_window,
-    )
+    flag = _group(parser, "the alert", table="alert")
+    flag("--margin", "FRACTION", "by which a challenger must win (default 0.05)", type=float)
+    flag("--budget", "SIZE", "rounds or time between false alarms (default 1000000)", type=_window)
 
-    flag = _group(parser, "labels that come later, under the same --id")
-    flag("--labels", "SOURCE", "a second source that holds them", dest="join.labels")
-    flag("--wait", "SPAN", "how long after its prediction a label counts", dest="join.window")
-    flag("--grace", "SPAN", "how far out of order events may arrive", dest="join.grace")
-    flag("--default-label", "VALUE", "for a round that gets none", dest="join.default", type=_value)
+    flag = _group(parser, "labels that come later, under the same --id", table="join")
+    flag("--labels", "SOURCE", "a second source that holds them")
+    flag("--wait", "SPAN", "how long after its prediction a label counts", dest="window")
+    flag("--grace", "SPAN", "how far out of order events may arrive")
+    flag("--default-label", "VALUE", "for a round that gets none", dest="default", type=_value)
 
     flag = _results(parser)
     flag("--listen", "HOST:PORT", "serve /metrics, /healthz and the live page")
@@ -221,8 +211,6 @@ def _setting(text: str) -> tuple[str, Any]:
 
 def _value(text: str) -> Any:
     """A value as TOML would read it, or else the text."""
-    import tomllib
-
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

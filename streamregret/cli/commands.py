@@ -15,8 +15,6 @@ Flags = dict[str, Any]
 def job_from(flags: Flags) -> Job:
     """The job file, if there is one, under the flags.
 
-    Examples
-    --------
     >>> job = job_from({"source": "-", "join.window": "1h", "set": [("limits.keys", 7)]})
     >>> job.join.window, job.limits.keys
     ('1h', 7)

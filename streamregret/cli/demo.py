@@ -12,6 +12,7 @@ from streamregret.cli.terminal import say
 from streamregret.runtime.errors import JobError
 
 ADDRESSES = ("127.0.0.1:9108", "127.0.0.1:0")
+SECONDS = 8.0
 STORIES = {
     "polls": "streamregret.cli.demo:polls",
     "recommendations": "streamregret.cli.shop:shop",
@@ -23,7 +24,6 @@ class Story(NamedTuple):
     events: Sequence[Mapping[str, Any]]
     settings: Flags
     """Of the job, as flags would give them."""
-    seconds: float = 8.0
 
 
 def demo(flags: Flags) -> int:
@@ -31,7 +31,7 @@ def demo(flags: Flags) -> int:
     if name not in STORIES:
         raise JobError(f"no demo is called {name!r}; there are: {', '.join(STORIES)}")
     story: Story = resolve_name(STORIES[name])()
-    source = Replay(story.events, flags.pop("seconds", story.seconds))
+    source = Replay(story.events, flags.pop("seconds", SECONDS))
     say(f"{story.introduction}\n")
     return execute(job_from({"source": name, **story.settings, **flags}), source, ADDRESSES, stay)
 

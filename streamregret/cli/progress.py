@@ -43,9 +43,6 @@ def _frame(status: Status, seconds: float) -> RenderableType:
         table.add_column(kind, justify="right", min_width=10)
     for name, window in report.windows.items():
         regrets = [getattr(window, kind).regret for kind in KINDS]
-        table.add_row("all rounds" if name == "all" else f"last {name}", *map(_amount, regrets))
+        cells = [Text(wording.amount(r, "+"), style="green" if r < 0 else "") for r in regrets]
+        table.add_row("all rounds" if name == "all" else f"last {name}", *cells)
     return Group(line, table, Text(text.headline(report)))
-
-
-def _amount(regret: float) -> Text:
-    return Text(wording.amount(regret, "+"), style="green" if regret < 0 else "")

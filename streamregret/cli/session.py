@@ -6,8 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from streamregret.cli import INTERRUPTED
 from streamregret.cli.summary import about_input, show
@@ -19,9 +18,6 @@ from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.protocols import Source
 from streamregret.runtime.runner import Runner
 from streamregret.runtime.status import Status
-
-if TYPE_CHECKING:
-    from streamregret.export.server import Server
 
 ANNOUNCE_SECONDS = 1.0
 
@@ -44,7 +40,9 @@ def execute(
     with ExitStack() as stack:
         signals = stack.enter_context(_stopped_by_signal(runner.stop))
         if addresses := [job.listen] if job.listen else addresses:
-            url = stack.enter_context(_serve(runner.status, addresses)).url
+            from streamregret.export.server import serve
+
+            url = stack.enter_context(serve(runner.status, *addresses)).url
             say(f"Live page: {url}\nMetrics:   {url}/metrics\n")
         with _announcing(runner.status, signals), _progress(job, runner.status):
             status = runner.run()
@@ -76,15 +74,6 @@ def _stopped_by_signal(stop: Callable[[], None]) -> Iterator[list[int]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _serve(status: Callable[[], Status], addresses: Sequence[str]) -> "Server":
-    from streamregret.export.server import serve
-
-    for address in addresses[:-1]:
-        with suppress(OSError):
-            return serve(status, address)
-    return serve(status, addresses[-1])
 
 
 def _progress(job: Job, status: Callable[[], Status]) -> AbstractContextManager[object]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,20 +13,6 @@ from streamregret.regret.windows.rolling import LIFETIME
 COLOURS = 10
 CONTENDERS = 3
 """The cumulative figure fits this many of the best candidates. Those far behind run off it."""
-
-
-class Gauge(NamedTuple):
-    kind: str
-    regret: float
-    noise: float | None
-    chart: Chart | None
-
-
-class Segment(NamedTuple):
-    left: float
-    width: float
-    candidate: Hashable
-    hint: str
 
 
 class Figures:
@@ -58,12 +43,12 @@ class Figures:
         length = int(self.name) if self.name.isdecimal() else 0
         return self.window.rounds < min(length, self.report.rounds)
 
-    def gauges(self) -> Iterator[Gauge]:
-        """Each regret now, and over time against its noise level."""
+    def gauges(self) -> Iterator[tuple[str, float, float | None, Chart | None]]:
+        """Each kind of regret, its value now, its noise level, and its chart over time."""
         for kind in KINDS:
             comparator = getattr(self.window, kind)
             noise = getattr(comparator, "noise", None)
-            yield Gauge(kind, comparator.regret, noise, self._over_time(kind, noise))
+            yield kind, comparator.regret, noise, self._over_time(kind, noise)
 
     def _over_time(self, kind: str, noise: float | None) -> Chart | None:
         if not self.timeline:
@@ -106,12 +91,12 @@ class Figures:
         chart.hints(curves, describe)
         return chart
 
-    def band(self) -> Iterator[Segment]:
-        """The best switching comparator."""
+    def band(self) -> Iterator[tuple[float, float, Hashable, str]]:
+        """The left edge, width, candidate and hint of each of the best sequence's segments."""
         x = Axis(self.before, self.report.rounds)
         for segment in self.window.switching.segments:
             left, right = map(x.at, _span(segment))
-            yield Segment(left, round(right - left, 2), segment.candidate, hint(segment))
+            yield left, round(right - left, 2), segment.candidate, hint(segment)
 
     def weights(self) -> Chart | None:
         """The weights served, stacked. A learner that has none gets the bare axis."""

@@ -5,8 +5,10 @@ import functools
 import hashlib
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 from urllib.parse import urlencode
+
+import jinja2
 
 from streamregret.export.figures import Figures
 from streamregret.export.reader import ReportReader
@@ -16,15 +18,7 @@ from streamregret.regret.windows.rolling import LIFETIME
 from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.status import Status
 
-if TYPE_CHECKING:
-    import jinja2
-
 STALE_SECONDS = 60
-
-
-class View(NamedTuple):
-    stream: str
-    figures: Figures
 
 
 def live(reader: ReportReader, stream: str | None, window: str | None) -> str:
@@ -38,7 +32,7 @@ def live(reader: ReportReader, stream: str | None, window: str | None) -> str:
     if stream is not None:
         report = reader.report(status, stream, detail=True)
         window = window if window and window in report.windows else _telling_window(report)
-        views, throughput = [View(stream, Figures(report, window))], reader.throughputs.get(stream)
+        views, throughput = [(stream, Figures(report, window))], reader.throughputs.get(stream)
     idle = time.monotonic() - throughput.moved_at if throughput else 0.0
     return _render(
         "live.html",
@@ -61,8 +55,8 @@ def saved(status: Status) -> str:
     reader = ReportReader(lambda: status)
     ranking = reader.ranking(status)
     reports = {name: reader.report(status, name, detail=True) for name in ranking.worst}
-    views = [View(name, Figures(r, window)) for name, r in reports.items() for window in r.windows]
-    places = {(view.stream, view.figures.name): n for n, view in enumerate(views)}
+    views = [(name, Figures(r, window)) for name, r in reports.items() for window in r.windows]
+    places = {(name, figures.name): n for n, (name, figures) in enumerate(views)}
     return _render(
         "page.html",
         status=status,
@@ -114,9 +108,7 @@ def _render(template: str, **values: Any) -> str:
 
 
 @functools.cache
-def _templates() -> "jinja2.Environment":
-    import jinja2
-
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,

@@ -144,11 +144,15 @@ def serve_metrics(model: Any, port: int = 9108, host: str = LOOPBACK, **limits: 
     return Server(RegretCollector(model, **limits), host or LOOPBACK, port)
 
 
-def serve(status: Any, address: str, **limits: int) -> Server:
-    """`serve_metrics` for a run's `status` method, at "host:port" or just a port."""
+def serve(status: Any, address: str, *fallbacks: str) -> Server:
+    """`serve_metrics` for a run's `status` method, at the first free "host:port" or just port."""
     host, _, port = address.rpartition(":")
     if not port.isdecimal():
-        raise OSError(
-            f"cannot listen on {address!r}: write it as HOST:PORT, such as {LOOPBACK}:9108"
-        )
-    return serve_metrics(status, int(port), host.strip("[]"), **limits)
+        hint = f"write it as HOST:PORT, such as {LOOPBACK}:9108"
+        raise OSError(f"cannot listen on {address!r}: {hint}")
+    try:
+        return serve_metrics(status, int(port), host.strip("[]"))
+    except OSError:
+        if not fallbacks:
+            raise
+        return serve(status, *fallbacks)
