@@ -11,8 +11,6 @@ Item = TypeVar("Item")
 class Ahead(Generic[Item]):
     """Draws up to `depth` items before they are asked for. None of them may be None.
 
-    Examples
-    --------
     >>> ahead, taken = Ahead(iter("abc"), depth=2), []
     >>> while not ahead.finished:
     ...     taken += ahead.take(timeout=None)

@@ -22,8 +22,6 @@ _RESPELL = {mark: str.maketrans(mark, ".", groups) for mark, groups in _GROUPS.i
 def find_mark(cells: Iterable[str], delimiter: str = ";") -> str | None:
     """The decimal mark that most cells call for, or None if none needs one.
 
-    Examples
-    --------
     >>> find_mark(["1,234", "12,5", "Oslo"]), find_mark(["1,234", "0.5"]), find_mark(["7"])
     (',', '.', None)
     """
@@ -48,8 +46,6 @@ def find_mark(cells: Iterable[str], delimiter: str = ";") -> str | None:
 def respell(cell: str, mark: str) -> str:
     """The cell as Python would write it, if it is a number.
 
-    Examples
-    --------
     >>> respell("1.234,5", ","), respell("1,234", "."), respell("Oslo, Norway", ",")
     ('1234.5', '1234', 'Oslo, Norway')
     """

@@ -38,8 +38,6 @@ class Header(NamedTuple):
 def find_header(lines: list[str], wanted: Collection[str]) -> Header | None:
     """The first line that names a wanted column and is not a mere note above a wider one.
 
-    Examples
-    --------
     >>> find_header(["Target: y", "", "Time; Y; a; b; c", "1;2;3;4;5"], ["y"])
     Header(line=3, delimiter=';', cells=['Time', 'Y', 'a', 'b', 'c'])
     """

@@ -20,17 +20,13 @@ class Block(NamedTuple):
 
     def filled(self) -> tuple[NDArray[np.int64], list[bytes]]:
         """The numbers of the lines that are not blank, and those lines."""
-        numbers = np.arange(len(self.lines)) + self.first
-        if all(kept := list(map(bytes.strip, self.lines))):
-            return numbers, self.lines
-        return numbers[list(map(bool, kept))], list(compress(self.lines, kept))
+        kept = list(map(bool, map(bytes.strip, self.lines)))
+        return self.first + np.flatnonzero(kept), list(compress(self.lines, kept))
 
 
 def blocks(chunks: Iterable[bytes], encoding: str, longest: int) -> Iterator[Block]:
     """The lines that each chunk completes. One that is too long is cut short, but still too long.
 
-    Examples
-    --------
     >>> dict(blocks([b"a\\r\\nb", b"c\\nddddd", b"ddd\\ne"], "utf-8", longest=3))
     {1: [b'a'], 2: [b'bc', b'dddd'], 4: [b'e']}
     """

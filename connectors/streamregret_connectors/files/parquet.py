@@ -27,7 +27,8 @@ def read_parquet(
     size, done = 1 + _BATCH_BYTES // max(row_bytes, 8 * layout.num_columns, 64), 0
     # Text that is stored once for many rows stays so, however long it is.
     chunks = [group.column(at) for group in groups[:1] for at in range(layout.num_columns)]
-    shared = [c.path_in_schema for c in chunks if _is_shared_text(c)]
+    text = [c for c in chunks if c.physical_type == "BYTE_ARRAY" and c.has_dictionary_page]
+    shared = [c.path_in_schema for c in text if "." not in c.path_in_schema]
     parquet = ParquetFile(
         file, metadata=layout, read_dictionary=shared, buffer_size=1 << 16, pre_buffer=False
     )
@@ -35,12 +36,7 @@ def read_parquet(
         done += len(batch)
         leaves = _leaves(batch.schema.names, batch.columns)
         columns = {name: _plain(cells, among(name, verbatim)) for name, cells in leaves}
-        yield columns, done / parquet.metadata.num_rows
-
-
-def _is_shared_text(chunk: Any) -> bool:
-    flat = "." not in chunk.path_in_schema
-    return flat and chunk.physical_type == "BYTE_ARRAY" and bool(chunk.has_dictionary_page)
+        yield columns, done / layout.num_rows
 
 
 def _leaves(names: list[str], arrays: list[Any]) -> Iterator[tuple[str, Any]]:

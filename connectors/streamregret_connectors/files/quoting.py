@@ -16,8 +16,6 @@ _csv.field_size_limit(1 << 30)
 def split(lines: Iterable[str], delimiter: str, strict: bool = False) -> tuple[list[str], int]:
     """The cells of the first record, and how many lines it takes.
 
-    Examples
-    --------
     >>> split(['a; "b;\\n', 'c"\\n', "d\\n"], ";")
     (['a', 'b;\\nc'], 2)
     """
@@ -31,8 +29,6 @@ def split(lines: Iterable[str], delimiter: str, strict: bool = False) -> tuple[l
 def shapes(lines: list[bytes], delimiter: bytes) -> list[bytes]:
     """The delimiters between each line's cells, and any quotes that leave the cells in doubt.
 
-    Examples
-    --------
     >>> shapes([b"1,2,3", b'1,"Oslo, Norway",3', b'1,"2,3'], b",")
     [b',,', b',,', b',",']
     """

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
-from operator import attrgetter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -101,7 +101,7 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
         if current.total:
             return current
         total = _total([*self._partitions(), *current.partitions])
-        counted = Assignment(current.partitions, total, current.generation)
+        counted = replace(current, total=total)
         with self._lock:
             if self._assignment is current:
                 self._assignment = counted
@@ -184,17 +184,13 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
         if end <= self._next[partition]:
             return None
         self._next[partition] = end
-        offsets, stamps = (
-            np.fromiter(map(attrgetter(field), records), np.int64, len(records))
-            for field in ("offset", "timestamp")
-        )
+        stamps = np.array([record.timestamp for record in records], np.int64)
+        stamped = stamps >= 0
         batch = Batch(
             partition,
-            offsets,
+            np.array([record.offset for record in records], np.int64),
             [record.value for record in records],
-            timestamps=np.where(stamps >= 0, stamps / 1000, np.nan)
-            if (stamps >= 0).any()
-            else None,
+            timestamps=np.where(stamped, stamps / 1000, np.nan) if stamped.any() else None,
             keys=[record.key for record in records] if self.job.group and self.job.key else (),
             end=end,
         )
@@ -209,8 +205,7 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
     def _rewind(self) -> None:
         """Have the runner seek again, since records that were fetched have been dropped."""
         with self._lock:
-            current = self._assignment
-            self._assignment = Assignment(current.partitions, current.total, current.generation + 1)
+            self._assignment = replace(self._assignment, generation=self._assignment.generation + 1)
 
     def _stopped(self, partition: Partition) -> bool:
         stops = self._stops
