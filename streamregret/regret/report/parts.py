@@ -6,21 +6,21 @@ regret means that the comparator did better than what was served.
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast, dataclass_transform
+from typing import NamedTuple, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamregret.regret.report.verdict import Verdict
-from streamregret.state.components import Class, record
+from streamregret.state import record
 
 KINDS = ("static", "interval", "switching", "dynamic")
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
-def _part(tag: str) -> Callable[[Class], Class]:
+def _part(tag: str) -> Callable[[type], type]:
     """Make a frozen dataclass that is stored under a tag."""
-    return lambda cls: record(tag)(cast(Class, dataclass(frozen=True)(cls)))
+    return lambda cls: record(tag)(dataclass(frozen=True)(cls))
 
 
 @_part("report stretch")
