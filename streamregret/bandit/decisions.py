@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streamregret.bandit.keys import key
+from streamregret.bandit.keys import packed
 from streamregret.bandit.offers import Arm, Features, Offer
 from streamregret.offpolicy.impression import checked_reward
 from streamregret.state import Stateful, record
@@ -48,8 +48,8 @@ class Draw(Stateful, tag="draw"):
 
     def position(self, arm: Arm) -> int | None:
         """Where the arm was shown, if it was."""
-        shown = [key(self.offer.arms[index]) for index in self.shown]
-        return shown.index(key(arm)) if key(arm) in shown else None
+        shown = [packed(self.offer.arms[index]) for index in self.shown]
+        return shown.index(packed(arm)) if packed(arm) in shown else None
 
     def earnings(self, reward: Any) -> tuple[list[float], int]:
         """The reward of each position, and the number given for arms that were not shown."""

@@ -15,7 +15,7 @@ GREATEST_LOG_ODDS = 20.0
 class Sampler(Compiled, tag="sampler"):
     """A rule fills the staged offer's scores and weights, and one of the draws does the rest."""
 
-    _transient = "offer"
+    _transient = "_bytes offer"
 
     size: Scratch[int]
     keys: Scratch[IntVector]
@@ -45,13 +45,14 @@ class Sampler(Compiled, tag="sampler"):
     def _allocate(self, size: int) -> None:
         self.scores, self.chances, self.propensities = np.zeros((3, size))
         self.keys, self.slots, self.shown = np.zeros((3, size), np.int64)
+        self._bytes = self.keys.view(np.uint8).data
 
     def stage(self, offer: Offer) -> None:
         if offer is not self.offer:  # Takes 30% off a loop over ten arms.
             self.offer, self.size = offer, len(offer.arms)
-            if self.size > self.keys.size:
+            if len(offer.keys) > len(self._bytes):
                 self._allocate(self.size)
-            self.keys[: self.size] = offer.keys
+            self._bytes[: len(offer.keys)] = offer.keys
 
     @kernel
     def bar(self, k: int) -> float:
