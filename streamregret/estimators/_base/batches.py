@@ -19,8 +19,8 @@ from streamregret.state import record
 Forecasts = tuple[list[Hashable], Cube]
 """Candidates' names, and their forecasts by round, component and candidate."""
 
-Route = Callable[[Callable[[], int], Callable[[int], None]], list[int]]
-"""Given how to take a row and how to free one, each step's row or one of the driver's marks."""
+Route = Callable[[list[int], Callable[[], int]], list[int]]
+"""Given the free rows and how to get one more, each step's row or one of the driver's marks."""
 
 CONVINCING_ROWS = 16
 """Two batches this long are not in the same order in every column by chance."""
@@ -159,7 +159,7 @@ class BatchLearner(Learner[Prediction]):
             return None
         rows = np.full(y.size, UNSERVED)
         if route:
-            rows[:] = route(lambda: pending.take_row(self._core.served), pending.free.append)
+            rows[:] = route(pending.free, lambda: pending.take_row(self._core.served))
         return self._play_forecasts(forecasts, rows, targets, times)
 
     def reserve(self, features: int, rounds: int) -> None:

@@ -1,5 +1,6 @@
 """Rounds in which a river estimator predicts a label."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -34,12 +35,9 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
                 np.full(len(events), np.nan) if c is None else c
                 for c in (events.labels, events.times)
             )
-            route = (
-                (lambda take, free: [*_route(steps, take, free)]) if any(steps.waiting) else None
-            )
-            if (
-                predictions := self.learner.replay(events.features, labels, times, route)
-            ) is not None:
+            route = functools.partial(_route, steps) if any(steps.waiting) else None
+            predictions = self.learner.replay(events.features, labels, times, route)
+            if predictions is not None:
                 return Played(self._answers(predictions), {})
         return super().play(steps)
 
@@ -94,17 +92,20 @@ def _answer(prediction: Any) -> Answer:
     return (prediction,)
 
 
-def _route(steps: Steps, take: Callable[[], int], free: Callable[[int], None]) -> Iterator[int]:
+def _route(steps: Steps, free: list[int], take: Callable[[], int]) -> list[int]:
+    rows = []
     for serving, entry in zip(steps.serving.tolist(), steps.waiting, strict=True):
         if entry is None:
-            yield UNSERVED
+            row = UNSERVED
         elif serving:
-            entry.ticket = take()
-            yield entry.ticket
+            row = entry.ticket = free.pop() if free else take()
+        elif entry.ticket is None:
+            row = REPEATED
         else:
-            if entry.ticket is not None:
-                free(entry.ticket)
-            yield REPEATED if entry.label is None or entry.ticket is None else entry.ticket
+            free.append(entry.ticket)
+            row = REPEATED if entry.label is None else entry.ticket
+        rows.append(row)
+    return rows
 
 
 def classifies(job: Job) -> bool:

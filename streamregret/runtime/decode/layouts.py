@@ -3,6 +3,7 @@
 This takes a third off a run on JSON Lines.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, reduce
 from operator import iadd
@@ -11,6 +12,8 @@ from typing import Any
 import msgspec
 
 Path = tuple[str, ...]
+Fields = tuple[tuple[Path, float | None], ...]
+"""Each with its cell where a record lacks it: NaN among floats, as in any table, or else None."""
 
 _Scalar = float | int | str | bool | None
 _Leaf = _Scalar | list[_Scalar]
@@ -21,21 +24,21 @@ class Layout:
 
     Examples
     --------
-    >>> layout = Layout.of(tuple(paths({"y": 1, "m": {"a": 2}})))
+    >>> layout = Layout.of(tuple(fields_of({"y": 1, "m": {"a": 2}})))
     >>> layout.columns([layout.decode(b'{"m": {"a": 5}}'), layout.decode(b'{"y": 6}')])
     {'y': [None, 6], 'm.a': [5, None]}
     """
 
-    def __init__(self, fields: tuple[Path, ...]) -> None:
-        self.fields = fields
+    def __init__(self, fields: Fields) -> None:
+        self.fields = dict(fields)
         self._names: list[str] = []
-        self.decode = msgspec.json.Decoder(self._struct(fields, 0)).decode
+        self.decode = msgspec.json.Decoder(self._struct([*self.fields], 0)).decode
         if len(set(self._names)) < len(fields):
             raise ValueError("two fields have one name")
 
     @staticmethod
     @lru_cache(maxsize=8)
-    def of(fields: tuple[Path, ...]) -> "Layout":
+    def of(fields: Fields) -> "Layout":
         return Layout(fields)
 
     def columns(self, records: Sequence[Any]) -> dict[str, list[Any]]:
@@ -50,7 +53,7 @@ class Layout:
             slot = f"field{place}"
             if min(map(len, below)) == depth + 1:
                 self._names.append(".".join(below[0]))
-                slots.append((slot, _Leaf, None))
+                slots.append((slot, _Leaf, self.fields[below[0]]))
             else:
                 nested = self._struct(below, depth + 1)
                 slots.append((slot, nested, nested()))
@@ -68,9 +71,9 @@ def _leaves(records: Sequence[Any]) -> Iterator[list[Any]]:
         yield from _leaves(column) if isinstance(column[0], msgspec.Struct) else [column]
 
 
-def paths(record: dict[str, Any], parent: Path = ()) -> Iterator[Path]:
+def fields_of(record: dict[str, Any], parent: Path = ()) -> Iterator[tuple[Path, float | None]]:
     for name, value in record.items():
         if type(value) is dict:
-            yield from paths(value, (*parent, name))
+            yield from fields_of(value, (*parent, name))
         else:
-            yield (*parent, name)
+            yield (*parent, name), math.nan if type(value) is float else None

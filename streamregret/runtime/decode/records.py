@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from streamregret.runtime.batches import Batch, Reject
 from streamregret.runtime.decode.cells import Cells
 from streamregret.runtime.decode.faults import reject
-from streamregret.runtime.decode.layouts import Layout, paths
+from streamregret.runtime.decode.layouts import Layout, fields_of
 from streamregret.runtime.decode.roles import fold
 
 MAX_DEPTH = 32
@@ -81,11 +81,11 @@ def _read_records(
 
 def _widened(layout: Layout, record: Record, payloads: Sequence[bytes | None]) -> Layout | None:
     """With the record's fields too, unless none is new, two clash or most slots would be empty."""
-    fields = tuple(dict.fromkeys([*layout.fields, *paths(record)]))
+    fields = layout.fields | dict(fields_of(record)) | layout.fields
     slots = len(fields) * len(payloads)
     sparse = len(fields) > _NARROW and slots > 2 * sum(map(len, filter(None, payloads)))
     try:
-        return None if sparse or fields == layout.fields else Layout.of(fields)
+        return None if sparse or fields == layout.fields else Layout.of((*fields.items(),))
     except ValueError:
         return None
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamregret.runtime.batches import LOOSE, Events
 
-ENOUGH = 256
+ENOUGH = 512
 """Events for each stream, on average."""
 MOST_CELLS = 8_000_000
 """Of all the events held, counting ten for the roles of each."""
