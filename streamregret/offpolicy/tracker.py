@@ -159,6 +159,10 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
         self, rewards: Sequence[Any], records: Sequence[Shown], id: Hashable, time: Any
     ) -> None:
         """Record a round whose items were checked by `shown` before their rewards were known."""
+        if len(records) == 1:
+            propensity, chances, _, modelled = records[0]
+            if not modelled and self._try(rewards[0], propensity, chances, id, time):
+                return
         state, core = self._tracking, self._tracking.core
         earned, seconds = [*map(checked_reward, rewards)], state.time(time)
         with state.lock:

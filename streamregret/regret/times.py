@@ -22,6 +22,8 @@ def seconds(value: Any) -> float:
     >>> seconds("2024-01-02T03:00+01:00"), seconds(1_704_160_800_000)
     (1704160800.0, 1704160800.0)
     """
+    if isinstance(value, (float, int)) and abs(value) < LATEST:
+        return float(value)
     if is_missing(value):
         return math.nan
     if isinstance(value, np.datetime64):
