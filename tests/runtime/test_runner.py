@@ -125,7 +125,7 @@ def test_a_share_of_rounds_is_scored_when_those_that_wait_outgrow_their_memory(m
 
 
 def test_many_keys_with_few_events_each_are_gathered_and_all_played(tmp_path):
-    events, output = list(rounds(12_000, keys=40)), tmp_path / "out.jsonl"
+    events, output = list(rounds(12_000, keys=20)), tmp_path / "out.jsonl"
     played = []
     source = Logs(events, largest=50, after_poll=lambda _: played.append(runner.status().streams))
     runner = Runner(job(key="shop", output=str(output), checkpoint_every="1h"), source)

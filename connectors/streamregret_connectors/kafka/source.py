@@ -184,7 +184,7 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
         if end <= self._next[partition]:
             return None
         self._next[partition] = end
-        stamps = np.array([record.timestamp for record in records], np.int64)
+        stamps = np.array([record.timestamp for record in records], float)  # None before 0.10.
         stamped = stamps >= 0
         batch = Batch(
             partition,
