@@ -1,5 +1,6 @@
 """The report that ends a run."""
 
+import heapq
 import sys
 from collections.abc import Iterator, Mapping
 
@@ -48,25 +49,25 @@ def about_input(status: Status) -> Iterator[str]:
 
 def _streams(status: Status) -> Iterator[str]:
     standings = ((name, stream.standing()) for name, stream in status.streams.items())
-    ranked = sorted(standings, key=lambda pair: (-pair[1].static.regret, pair[0]))
+    ranked = heapq.nsmallest(LISTED, standings, key=lambda pair: (-pair[1].static.regret, pair[0]))
     if len(ranked) > IN_FULL:
-        yield "\n".join(_table(ranked))
+        yield "\n".join(_table(ranked, len(status.streams)))
         ranked = ranked[:1]
     for name, _ in ranked:
         report = status.streams[name].report()
         yield str(report) if name == DEFAULT else f"Stream {wording.name(name)}\n{report}"
 
 
-def _table(ranked: list[tuple[str, Standing]]) -> Iterator[str]:
-    yield f"{len(ranked):,} streams, the greatest static regret first:"
-    width = max(len(wording.name(name)) for name, _ in ranked[:LISTED])
-    for name, (rounds, static, _) in ranked[:LISTED]:
+def _table(ranked: list[tuple[str, Standing]], streams: int) -> Iterator[str]:
+    yield f"{streams:,} streams, the greatest static regret first:"
+    width = max(len(wording.name(name)) for name, _ in ranked)
+    for name, (rounds, static, _) in ranked:
         yield (
             f"  {wording.name(name):<{width}} {wording.plural(rounds, 'round'):>16} "
             f"{wording.amount(static.regret, '+'):>12}  against {wording.name(static.candidate)}"
         )
-    if len(ranked) > LISTED:
-        yield f"  and {len(ranked) - LISTED:,} more; --json has them all"
+    if streams > LISTED:
+        yield f"  and {streams - LISTED:,} more; --json has them all"
 
 
 def _counts(counts: Mapping[str, int]) -> str:

@@ -1,5 +1,6 @@
 """The one table of candidates' names to slots."""
 
+import functools
 import itertools
 import math
 import operator
@@ -32,7 +33,14 @@ def number(value: Any) -> float:
         return math.nan
 
 
-def _getter(names: list[Hashable]) -> Callable[[Any], tuple[Any, ...]]:
+@functools.lru_cache(16)
+def _lookups(*names: Hashable) -> tuple[Mapping[Hashable, int], Any, Callable[..., None]]:
+    """Shared, since a run's keys mostly have the same candidates."""
+    index = {name: slot for slot, name in enumerate(names)}
+    return index, _getter(names), struct.Struct(f"{len(names)}d").pack_into
+
+
+def _getter(names: tuple[Hashable, ...]) -> Callable[[Any], tuple[Any, ...]]:
     """As `itemgetter`, which gives a tuple only for two names or more."""
     if len(names) > 1:
         return operator.itemgetter(*names)
@@ -56,10 +64,7 @@ class Slots(Stateful, Generic[Root]):
         """The latest round in which a candidate that has since been evicted was present."""
 
     def _index_names(self) -> None:
-        names = self.names
-        self.index = {name: slot for slot, name in enumerate(names)}
-        self.get = _getter(names)
-        self.pack = struct.Struct(f"{len(names)}d").pack_into
+        self.index, self.get, self.pack = _lookups(*self.names)
         self.buffer = self.core.staged.data
 
     def name(self, slot: int) -> Hashable:

@@ -134,9 +134,12 @@ class TrackerState(Slots[Root], tag="tracker state"):
                 alert=self.verdict(),
                 timelines=timelines.read(accumulator, self.names, windows) if detail else {},
             )
-            if accumulator.rounds < YOUNG:
-                accumulator.shed()
+            self.lighten()
             return report
+
+    def lighten(self) -> None:
+        if self.core.accumulator.rounds < YOUNG:
+            self.core.accumulator.shed()
 
     def verdict(self) -> Verdict:
         return self.core.accumulator.detector.verdict(self.name, self.core.staged.size)
@@ -208,4 +211,6 @@ class Tracked(Stateful, Generic[Root]):
         with state.lock:
             accumulator = state.core.accumulator
             static = reading.static(accumulator.lifetime, state)
-            return Standing(accumulator.rounds, static, state.verdict())
+            standing = Standing(accumulator.rounds, static, state.verdict())
+            state.lighten()
+        return standing

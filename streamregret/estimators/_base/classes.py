@@ -38,10 +38,12 @@ class Classes(Stateful, tag="classes"):
         self._splits: dict[Hashable, tuple[Hashable, Hashable] | None] = {}
 
     def check(self, label: Any) -> None:
-        hashable = type(label).__hash__ is not None
-        if hashable and label in self.index:
-            return
-        if not hashable or is_missing(label):
+        try:
+            if label in self.index:
+                return
+        except TypeError:
+            raise ValueError(f"the label must be a class, not {label!r}") from None
+        if is_missing(label):
             raise ValueError(f"the label must be a class, not {label!r}")
         if self.closed:
             advice = f": {NAME_THEM}" if self.labels == BINARY else ""
