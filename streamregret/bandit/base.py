@@ -65,7 +65,7 @@ class Policy(Stateful, river.bandit.base.Policy):
     def pull(self, arm_ids: Arms, context: Context = None) -> Arm:
         """Choose one of the arms."""
         with self._lock:
-            served, (arm,), _ = self.draw(self._offer(arm_ids), self._features(context), 1)
+            served, (arm,), _ = self._draw(self._offer(arm_ids), self._features(context), 1)
             self._pulls.append(served)
             if len(self._pulls) > MAX_PULLS:
                 del self._pulls[0]
@@ -86,7 +86,7 @@ class Policy(Stateful, river.bandit.base.Policy):
             if id in self._pending:
                 raise ValueError(f"the decision {id!r} is already waiting for its reward")
             offer, features = self._offer(arm_ids), self._features(context)
-            served, arms, propensities = self.draw(offer, features, length(k, offer))
+            served, arms, propensities = self._draw(offer, features, length(k, offer))
             while id is None or id in self._pending:
                 id = self._last_id = self._last_id + 1
             self._pending[id] = served
@@ -158,17 +158,20 @@ class Policy(Stateful, river.bandit.base.Policy):
     def draw(self, offer: Offer, context: Features, k: int) -> tuple[Draw, Any, Any]:
         """A decision that the caller keeps for `settle`, and its arms and propensities."""
         with self._lock:
-            sampler = self._sampler
-            sampler.stage(offer)
-            self._strategy.weigh(offer, context, k)
-            if k == 1:
-                index, chance = sampler.draw()
-                self._latest = Draw(offer, context, [index], [chance])
-                return self._latest, (offer.arms[index],), (chance,)
-            turn = sampler.draw_list(k, self._positions.turning())
-            shown, propensities = sampler.shown[:k].tolist(), sampler.propensities[:k].tolist()
-            self._latest = Draw(offer, context, shown, sampler.chances[shown].tolist(), turn)
-            return self._latest, tuple(offer.arms[i] for i in shown), tuple(propensities)
+            return self._draw(offer, context, k)
+
+    def _draw(self, offer: Offer, context: Features, k: int) -> tuple[Draw, Any, Any]:
+        sampler = self._sampler
+        sampler.stage(offer)
+        self._strategy.weigh(offer, context, k)
+        if k == 1:
+            index, chance = sampler.draw()
+            self._latest = Draw(offer, context, [index], [chance])
+            return self._latest, (offer.arms[index],), (chance,)
+        turn = sampler.draw_list(k, self._positions.turning())
+        shown, propensities = sampler.shown[:k].tolist(), sampler.propensities[:k].tolist()
+        self._latest = Draw(offer, context, shown, sampler.chances[shown].tolist(), turn)
+        return self._latest, tuple(offer.arms[i] for i in shown), tuple(propensities)
 
     def settle(self, served: Draw, reward: Any, time: Any) -> None:
         with self._lock:

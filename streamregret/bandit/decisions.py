@@ -53,7 +53,7 @@ class Draw(Stateful, tag="draw"):
 
     def earnings(self, reward: Any) -> tuple[list[float], int]:
         """The reward of each position, and the number given for arms that were not shown."""
-        if not isinstance(reward, Mapping):
+        if type(reward) in (float, bool, int) or not isinstance(reward, Mapping):
             if len(self.shown) > 1 and reward != 0:
                 raise ValueError(f"{WHICH_ARMS}, not {reward!r}")
             return [checked_reward(reward)] * len(self.shown), 0

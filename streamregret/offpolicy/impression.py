@@ -58,7 +58,8 @@ def shown(
 
 
 def checked_propensity(value: Any) -> float:
-    if LEAST_PROPENSITY <= (propensity := number(value)) <= 1:
+    propensity = value if type(value) is float else number(value)
+    if LEAST_PROPENSITY <= propensity <= 1:
         return propensity
     if value is None or value != value:
         raise ValueError(NO_PROPENSITY)
@@ -66,7 +67,8 @@ def checked_propensity(value: Any) -> float:
 
 
 def checked_reward(value: Any) -> float:
-    if not abs(reward := number(value)) < LARGEST_REWARD:
+    reward = float(value) if type(value) in (float, bool) else number(value)
+    if not -LARGEST_REWARD < reward < LARGEST_REWARD:
         raise ValueError(f"a reward must be a finite number below 1e50, not {value!r}")
     return reward
 

@@ -143,7 +143,11 @@ class Events:
 
     def values(self, column: Column | None) -> list[Any]:
         """One of the columns as plain values, with None for what is absent."""
-        return [None] * len(self) if column is None else as_objects(column).tolist()
+        if column is None:
+            return [None] * len(self)
+        return (
+            column if column.dtype != float or present(column).all() else as_objects(column)
+        ).tolist()
 
     def featured(self) -> NDArray[np.bool_]:
         """Which events have any feature."""

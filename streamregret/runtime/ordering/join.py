@@ -180,7 +180,7 @@ class Join(Stateful, tag="join"):
 
     def remember(self, id: str, labelled: bool = True) -> None:
         self.finished[id] = labelled
-        if len(self.finished) > REMEMBERED + (excess := REMEMBERED // 50):
+        if len(self.finished) > REMEMBERED + (excess := REMEMBERED // 10):
             for oldest in [*itertools.islice(self.finished, excess)]:
                 del self.finished[oldest]
             self.forgotten += excess

@@ -41,10 +41,11 @@ class Steps(NamedTuple):
         if len(numbers) == 1:
             yield keys[0] or DEFAULT, self._replace(events=self.events.compact())
             return
-        codes = np.fromiter(map(numbers.__getitem__, keys), np.int32, len(keys))
+        codes = np.fromiter(map(numbers.__getitem__, keys), np.min_scalar_type(len(numbers)))
         order, edges = codes.argsort(kind="stable"), [0, *np.bincount(codes).cumsum().tolist()]
         rows, waiting = self.rows[order], np.fromiter(self.waiting, object)[order].tolist()
-        parts = zip(numbers, self.events[order].split(edges[:-1]), edges, edges[1:], strict=False)
+        grouped = replace(self.events, ids=None, keys=None)[order]
+        parts = zip(numbers, grouped.split(edges[:-1]), edges, edges[1:], strict=False)
         for key, events, start, stop in parts:
             yield key or DEFAULT, Steps(events, rows[start:stop], waiting[start:stop])
 
