@@ -39,7 +39,7 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def measure(*arguments: object, stdin: Path | None = None, **environment: str) -> list[float]:
-    """The CPU seconds and the peak megabytes of a Python process."""
+    """The CPU seconds and the peak MiB of a Python process."""
     result = subprocess.run(
         [sys.executable, "-c", LAUNCHER, *map(str, arguments)],
         input=stdin.read_bytes() if stdin else b"",
@@ -118,6 +118,15 @@ def run(options: Options) -> Iterator[Table]:
         yield Table("Start-up", ("process", "CPU s"), list(start_up(folder, options.full)))
         yield Table(
             "The command on files, start-up included",
-            ("input", "rows", "candidates", "keys", "CPU s", "river's", "times as fast", "peak MB"),
+            (
+                "input",
+                "rows",
+                "candidates",
+                "keys",
+                "CPU s",
+                "river's",
+                "times as fast",
+                "peak MiB",
+            ),
             [compare(folder, *size) for size in sizes],
         )

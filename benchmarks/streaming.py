@@ -168,9 +168,9 @@ def many_keys(sizes: tuple[int, ...]) -> Table:
     columns = [
         "keys",
         "CPU s",
-        "peak MB",
+        "peak MiB",
         "resumed: CPU s",
-        "peak MB",
+        "peak MiB",
         "checkpoint MB",
         "written for 10 keys",
     ]
