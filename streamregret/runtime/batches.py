@@ -145,9 +145,9 @@ class Events:
         """One of the columns as plain values, with None for what is absent."""
         if column is None:
             return [None] * len(self)
-        return (
-            column if column.dtype != float or present(column).all() else as_objects(column)
-        ).tolist()
+        gaps = column.dtype == float and not present(column).all()
+        values: list[Any] = (as_objects(column) if gaps else column).tolist()
+        return values
 
     def featured(self) -> NDArray[np.bool_]:
         """Which events have any feature."""
