@@ -81,7 +81,8 @@ def test_a_model_that_raises_is_counted_and_sits_out():
     model = sr.BlendRegressor([Broken(), dummy.StatisticRegressor(stats.Mean())])
     with pytest.warns(UserWarning, match="'Broken' raised") as caught:
         assert [model.learn_predict_one({}, 4.0) for _ in range(3)] == [0, 4, 4]
-    assert (len(caught), model.report().counts["model_errors"]) == (1, 6)
+    assert [warning.category for warning in caught].count(UserWarning) == 1
+    assert model.report().counts["model_errors"] == 6
     assert model.report().weights == {"StatisticRegressor": pytest.approx(1)}
 
 

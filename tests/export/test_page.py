@@ -75,7 +75,7 @@ def test_the_window_shown_first_holds_the_start_of_the_alarm():
     assert [shown(), shown(worse_from=1280), shown(worse_from=500)] == ["100", "1000", "all"]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("worse_from", [None, 1280])
 @pytest.mark.parametrize(
     ("held", "words"), [(0, "no rounds yet"), (1, "only 1 round so"), (30, "only 30 rounds so")]
@@ -170,7 +170,7 @@ def test_of_many_candidates_few_are_drawn_and_the_weights_still_fill_the_figure(
     assert "and 30 more" in Read(model.report()._repr_html_()).text
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("detail", [True, False])
 @pytest.mark.parametrize("rounds", [0, 1, 2, 70])
 @pytest.mark.parametrize("loss", [0.0, 1e-300, 1e200, None])

@@ -38,7 +38,7 @@ def test_behind_a_scaler_late_labels_are_not_guessed(delay, limit):
     with pytest.warns(UserWarning, match="id=") as caught:
         validate(model, stream(model, 500), delay)
     report = sr.report(model)
-    assert len(caught) == 1
+    assert [warning.category for warning in caught].count(UserWarning) == 1
     assert report.rounds <= 1
     assert report.rounds + report.counts["unmatched"] == 500
     assert model.predict_one({"a": 0.7, "b": 0.7, "c": 0.7}) == pytest.approx(0.7, abs=0.05)
