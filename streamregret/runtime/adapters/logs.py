@@ -21,7 +21,7 @@ from streamregret.runtime.adapters.base import (
     parse_rows,
     tracking,
 )
-from streamregret.runtime.batches import Events, present
+from streamregret.runtime.batches import Column, Events, present
 from streamregret.runtime.decode import cells
 from streamregret.runtime.decode.roles import fold
 from streamregret.runtime.errors import JobError
@@ -77,9 +77,7 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
     def play(self, steps: Steps) -> Played:
         events = steps.events
         rewards, plain = events.labels, PARSED not in events.features and not any(steps.waiting)
-        if not plain or rewards is None or rewards.dtype == object:
-            return super().play(steps)
-        if not (abs(rewards) < LARGEST_REWARD).all():
+        if not (plain and _are_fit(rewards)):
             return super().play(steps)
         chances = dict(events.features)
         self.learner.update_many(rewards, chances.pop(PROPENSITY), chances, time=events.times)
@@ -100,6 +98,13 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
     def settle(self, ticket: bytes, y: Any, time: float | None) -> None:
         if y is not None:
             self.learner.record([y], [_decode(ticket)], None, time)
+
+
+def _are_fit(rewards: Column | None) -> bool:
+    """Whether every round has a reward that the tracker takes."""
+    if rewards is None or rewards.dtype == object:
+        return False
+    return bool((abs(rewards) < LARGEST_REWARD).all())
 
 
 def _shown(x: Features) -> Shown:

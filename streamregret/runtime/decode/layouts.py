@@ -24,7 +24,7 @@ class Layout:
 
     Examples
     --------
-    >>> layout = Layout.of(tuple(fields_of({"y": 1, "m": {"a": 2}})))
+    >>> layout = Layout.of(tuple(leaf_fields({"y": 1, "m": {"a": 2}})))
     >>> layout.columns([layout.decode(b'{"m": {"a": 5}}'), layout.decode(b'{"y": 6}')])
     {'y': [None, 6], 'm.a': [5, None]}
     """
@@ -71,9 +71,9 @@ def _leaves(records: Sequence[Any]) -> Iterator[list[Any]]:
         yield from _leaves(column) if isinstance(column[0], msgspec.Struct) else [column]
 
 
-def fields_of(record: dict[str, Any], parent: Path = ()) -> Iterator[tuple[Path, float | None]]:
+def leaf_fields(record: dict[str, Any], parent: Path = ()) -> Iterator[tuple[Path, float | None]]:
     for name, value in record.items():
         if type(value) is dict:
-            yield from fields_of(value, (*parent, name))
+            yield from leaf_fields(value, (*parent, name))
         else:
             yield (*parent, name), math.nan if type(value) is float else None

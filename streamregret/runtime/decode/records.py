@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from streamregret.runtime.batches import Batch, Reject
 from streamregret.runtime.decode.cells import Cells
 from streamregret.runtime.decode.faults import reject
-from streamregret.runtime.decode.layouts import Layout, fields_of
+from streamregret.runtime.decode.layouts import Layout, leaf_fields
 from streamregret.runtime.decode.roles import fold
 
 MAX_DEPTH = 32
@@ -81,11 +81,12 @@ def _read_records(
 
 def _widened(layout: Layout, record: Record, payloads: Sequence[bytes | None]) -> Layout | None:
     """With the record's fields too, unless none is new, two clash or most slots would be empty."""
-    fields = layout.fields | dict(fields_of(record)) | layout.fields
+    new = {path: absent for path, absent in leaf_fields(record) if path not in layout.fields}
+    fields = layout.fields | new
     slots = len(fields) * len(payloads)
     sparse = len(fields) > _NARROW and slots > 2 * sum(map(len, filter(None, payloads)))
     try:
-        return None if sparse or fields == layout.fields else Layout.of((*fields.items(),))
+        return None if sparse or not new else Layout.of((*fields.items(),))
     except ValueError:
         return None
 
