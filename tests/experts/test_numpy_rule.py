@@ -8,7 +8,8 @@ import pytest
 import streamregret as sr
 from streamregret.state.saving import dumps, loads
 from tests.state.format_1.examples import assert_close
-from tests.state.format_1.saved import chances, forecasts, gappy, losses, passing
+from tests.state.format_1.rounds import chances, forecasts, gappy, passing
+from tests.state.format_1.scenarios import losses
 
 
 class Softmax(sr.experts.NumPyRule):

@@ -17,7 +17,8 @@ from streamregret.state.envelope import MAGIC
 from streamregret.state.saving import dumps, loads
 from tests.state.format_1.examples import assert_equal
 from tests.state.format_1.runs import RUNS
-from tests.state.format_1.saved import SAVED, Policy, Scenario
+from tests.state.format_1.saved import SAVED
+from tests.state.format_1.scenarios import Policy, Scenario
 
 pytestmark = pytest.mark.filterwarnings("ignore:A label matches no")  # Its prediction expired.
 

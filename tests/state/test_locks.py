@@ -17,7 +17,9 @@ import pytest
 
 import streamregret as sr
 from tests.state.format_1.examples import assert_equal
-from tests.state.format_1.saved import SAVED, Scenario, forecasts
+from tests.state.format_1.rounds import forecasts
+from tests.state.format_1.saved import SAVED
+from tests.state.format_1.scenarios import Scenario
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 

@@ -1,5 +1,6 @@
 """State that release 0.1.0 stored, in format 1, and tests that it still opens whole.
 
-`saved.py`, `runs.py` and `topics.py` describe the examples, and `store.py` writes them. They use
-only the documented interface. The archives depend on them, so leave all of these as they are.
+`saved.py` (with `rounds.py` and `scenarios.py`), `runs.py` and `topics.py` describe the examples,
+and `store.py` writes them. They use only the documented interface. The archives depend on them, so
+leave all of these as they are.
 """
