@@ -36,8 +36,11 @@ def plain(value):
 
 
 def assert_equal(found, stored):
-    """Check the fields that `stored` has. A later release may add others."""
-    _assert_none(_differences(plain(found), plain(stored), 0.0, ()))
+    """Check the fields that `stored` has. A later release may add others.
+
+    A logarithm's last digit depends on the processor.
+    """
+    _assert_none(_differences(plain(found), plain(stored), 1e-12, ()))
 
 
 def assert_close(found, stored):
