@@ -39,6 +39,11 @@ class Version(argparse.Action):
         parser.exit()
 
 
+class Sources(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, *_: Any, **__: Any) -> None:
+        namespace.source = values if len(values) > 1 else values[0]
+
+
 def parser() -> Parser:
     """The whole command line.
 
@@ -54,7 +59,7 @@ def parser() -> Parser:
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, function, usage, summary, add_flags in (
         ("demo", "demo:demo", "[STORY]", "watch the regrets move on a replayed stream", _demo),
-        ("run", "commands:run", "SOURCE", "blend or monitor a stream, and report regret", _run),
+        ("run", "commands:run", "SOURCE...", "blend or monitor a stream, and report regret", _run),
         ("produce", "commands:produce", "FILE TOPIC", "replay a file into Kafka", _produce),
         ("report", "commands:report", "CHECKPOINT", "print what a checkpoint holds", _report),
     ):
@@ -85,10 +90,11 @@ def _group(parser: Parser, title: str, table: str = "") -> Callable[..., object]
 def _run(parser: Parser) -> None:
     parser.add_argument(
         "source",
-        nargs="?",
+        nargs="*",
+        action=Sources,
         metavar="SOURCE",
-        help="a CSV, JSON Lines or Parquet file, - for standard input, "
-        "or kafka://host:port/topic[,topic]",
+        help="CSV, JSON, Parquet or .xlsx files, a folder or a 'glob' of them, "
+        "- for standard input, or kafka://host:port/topic[,topic]",
     )
     flag = _columns(parser)
     flag("--served", "COLUMN", "monitor only: this column is what production served")

@@ -45,6 +45,8 @@ class Batch:
     """When each record was logged, in epoch seconds, for events with no time of their own."""
     keys: Sequence[bytes | None] = ()
     """What each record was partitioned by, if the source knows."""
+    metadata: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    """The fields that the job names and that are beside the records: `@key` and `@header.NAME`."""
     rejects: Sequence["Reject"] = ()
     """Records that the source itself could not read. They are not among `offsets`."""
     end: int = 0
@@ -61,6 +63,7 @@ class Batch:
             columns=self.columns and {name: cells[rows] for name, cells in self.columns.items()},
             timestamps=None if self.timestamps is None else self.timestamps[rows],
             keys=self.keys and [self.keys[row] for row in rows],
+            metadata={name: [cells[row] for row in rows] for name, cells in self.metadata.items()},
         )
 
 

@@ -14,6 +14,8 @@ from streamregret.runtime.errors import JobError
 Count = Annotated[int, Meta(gt=0)]
 Span = Annotated[float, Meta(ge=0)] | str
 """Seconds, or text such as "10m"."""
+Address = str | Annotated[tuple[str, ...], Meta(min_length=1)]
+"""Of a source: a URL, a file, a folder or a glob, or several of the last three."""
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -48,7 +50,7 @@ class JoinSettings(Section, frozen=True):
     """How far out of order events may arrive."""
     default: bool | float | str | None = None
     """The label of a round that got none. Without it, such a round expires."""
-    labels: str | None = None
+    labels: Address | None = None
     """A second source, for labels kept apart from the predictions."""
 
 
@@ -73,7 +75,7 @@ class Job(Section, frozen=True):
     '10m'
     """
 
-    source: str
+    source: Address
     format: Literal["json", "avro"] = "json"
     schema_registry: str | None = None
     schema_registry_login: Secret | None = None
@@ -128,6 +130,10 @@ TUNABLE_OPTIONS = {
     *("max_pending", "max_features", "max_candidates", "max_arms", "max_weights"),
 }
 """The learners' parameters that can change around what has been learnt."""
+
+
+def urls(address: Address | None) -> tuple[str, ...]:
+    return (address,) if isinstance(address, str) else address or ()
 
 
 def duration(value: float | str) -> float:

@@ -38,6 +38,8 @@ class Source(ABC):
     """Whether the workers of a group can divide it among them."""
     replayable = True
     """Whether an offset means the same record in every run."""
+    is_file = False
+    """Whether it is one or more files: it has an end, and is to be played in time order."""
 
     finished = False
     """Set once `poll` has returned the last record."""
@@ -55,9 +57,17 @@ class Source(ABC):
         """Go to `offset`, or to the start. Landing earlier is safe: the runner drops repeats."""
         return
 
-    def identity(self) -> str:
-        """Something that changes if the log is replaced, though not if it grows."""
-        return ""
+    def bookmark(self, offsets: Mapping[Partition, int]) -> Any:
+        """Plain data for a checkpoint, by which `resume` can know what came before the offsets."""
+        return None
+
+    def resume(self, bookmark: Any, offsets: Mapping[Partition, int]) -> None:
+        """Before `seek`, raise `JobError` if what an earlier run read has changed since."""
+        return
+
+    def has_rest(self, bookmark: Any) -> bool:
+        """Whether the records that had yet to be read when the bookmark was made are here."""
+        return True
 
     def caught_up(self, partition: Partition) -> bool:
         """Whether the partition is read to its end, so that the others need not wait for it."""
@@ -95,6 +105,8 @@ class Sink(ABC):
 
     shared: ClassVar[bool] = False
     """Whether several workers can write to it at once."""
+    revocable = False
+    """Whether what was written can be taken back."""
 
     def start(self, position: int | None) -> None:
         """Discard what came after `position`, which `flush` once returned; None starts afresh.
@@ -114,6 +126,10 @@ class Sink(ABC):
     @abstractmethod
     def flush(self) -> int:
         """Make what was written durable, and return a position for `start`."""
+
+    def publish(self) -> None:
+        """Replace what was there before a fresh start. A run that fails first leaves it whole."""
+        return
 
     def close(self) -> None:
         return
@@ -174,8 +190,11 @@ class Store(ABC):
         """Become the writer of one checkpoint, among the `slots` that the job has."""
 
 
-def open_source(url: str, job: Job) -> Source:
-    source: Source = _connector("source", url)(url, job)
+def open_source(url: str | tuple[str, ...], job: Job) -> Source:
+    """Only files can be given several at a time."""
+    if not isinstance(url, str) and any(scheme(each) != "file" for each in url):
+        raise JobError("only files can be read one after another; list topics in one address")
+    source: Source = _connector("source", url if isinstance(url, str) else url[0])(url, job)
     return source
 
 
@@ -189,12 +208,14 @@ def open_store(url: str, job: Job) -> Store:
     return store
 
 
+def scheme(url: str) -> str:
+    name, separator, _ = url.partition("://")
+    return name if separator else "stdio" if url == "-" else "file"
+
+
 def _connector(role: str, url: str) -> Any:
-    scheme, separator, _ = url.partition("://")
-    if not separator:
-        scheme = "stdio" if url == "-" else "file"
-    found = entry_points(group=f"streamregret.{role}s")
-    if scheme not in found.names:
+    found, name = entry_points(group=f"streamregret.{role}s"), scheme(url)
+    if name not in found.names:
         known = ", ".join(sorted(found.names))
-        raise JobError(f"no {role} is installed for {scheme!r}; there are: {known}")
-    return found[scheme].load()
+        raise JobError(f"no {role} is installed for {name!r}; there are: {known}")
+    return found[name].load()

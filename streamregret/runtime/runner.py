@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.checkpoints import Checkpoints
 from streamregret.runtime.errors import JobError, Unavailable
-from streamregret.runtime.job import OUTPUTS, Job, duration
+from streamregret.runtime.job import OUTPUTS, Job, duration, urls
 from streamregret.runtime.protocols import Assignment, Source, open_source
 from streamregret.runtime.sources import SourcePair
 from streamregret.runtime.status import Status
@@ -184,6 +184,8 @@ class Runner:
             log.warning("Stopped with no last checkpoint. The next run will redo what came after.")
         elif source.finished and not self.job.group:
             _check_usable(self._status, self.job)
+        for number in self._tasks.keys() - self._problems.keys():
+            self._tasks[number].publish()
 
     def _publish(self, source: Source) -> None:
         tasks = list(self._tasks.values())
@@ -208,9 +210,9 @@ def _check(job: Job) -> None:
         raise JobError("a default label or a grace period needs a join window to wait for")
     if not job.id and (job.join.window is not None or job.join.labels):
         raise JobError("a join needs --id, the field that a prediction and its label share")
-    urls = [url for role in (*OUTPUTS, "checkpoint") if (url := getattr(job, role))]
-    urls += [job.source] * (job.source != "-")
-    if repeated := [url for url in urls if urls.count(url) > 1]:
+    given = [url for role in (*OUTPUTS, "checkpoint") if (url := getattr(job, role))]
+    given += {*urls(job.source)} - {"-"}
+    if repeated := [url for url in given if given.count(url) > 1]:
         raise JobError(f"{repeated[0]} is given for two purposes")
 
 
@@ -226,4 +228,4 @@ def _check_usable(status: Status, job: Job) -> None:
         cause = f"no record has {job.key!r} (--key)"
     else:
         cause = "there are labels and no predictions" if status.read else "it is empty"
-    raise JobError(f"no usable record in {job.source} ({cause})")
+    raise JobError(f"no usable record in {', '.join(urls(job.source))} ({cause})")

@@ -1,6 +1,7 @@
 """Predictions and labels that come from different places, read as one source."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from streamregret.runtime.batches import Batch, Partition
 from streamregret.runtime.errors import JobError
@@ -11,6 +12,7 @@ class SourcePair(Source):
     def __init__(self, predictions: Source, labels: Source) -> None:
         self.parts = predictions, labels
         self.replayable = predictions.replayable and labels.replayable
+        self.is_file = predictions.is_file and labels.is_file
         self._paused: Collection[Partition] = ()
         if set(predictions.assignment().partitions) & set(labels.assignment().partitions):
             raise JobError("the labels' source has the same name as the predictions'")
@@ -35,8 +37,16 @@ class SourcePair(Source):
     def seek(self, partition: Partition, offset: int | None) -> None:
         self._owner(partition).seek(partition, offset)
 
-    def identity(self) -> str:
-        return "".join(part.identity() for part in self.parts)
+    def bookmark(self, offsets: Mapping[Partition, int]) -> list[Any]:
+        return [part.bookmark(_share(offsets, part)) for part in self.parts]
+
+    def resume(self, bookmark: Any, offsets: Mapping[Partition, int]) -> None:
+        for part, own in zip(self.parts, bookmark, strict=True):
+            if part.replayable:
+                part.resume(own, _share(offsets, part))
+
+    def has_rest(self, bookmark: Any) -> bool:
+        return all(part.has_rest(own) for part, own in zip(self.parts, bookmark, strict=True))
 
     def caught_up(self, partition: Partition) -> bool:
         return self._owner(partition).caught_up(partition)
@@ -54,3 +64,7 @@ class SourcePair(Source):
 
     def lag(self) -> Mapping[Partition, int]:
         return {**self.parts[0].lag(), **self.parts[1].lag()}
+
+
+def _share(offsets: Mapping[Partition, int], part: Source) -> dict[Partition, int]:
+    return {p: offsets[p] for p in part.assignment().partitions if p in offsets}

@@ -78,12 +78,12 @@ class Task:
         """Check that a stored state was read from the source that we have."""
         if not self.source.replayable:
             state.offsets.clear()
-        elif state.identity and state.identity != self.source.identity():
-            raise stored.mismatch(f"{self.job.source} is not the input that it was made from")
-        if state.identity or not self.source.replayable:  # The same input, by whatever path.
+        if self.source.is_file or not self.source.replayable:  # Files are known by their content.
             state.partitions[: len(partitions)] = partitions
         if gone := set(state.partitions) - set(partitions):
             raise stored.mismatch("it read {}, partition {}".format(*min(gone)))
+        if state.bookmark is not None:
+            self.source.resume(state.bookmark, state.positions())
         return state
 
     def _open_outputs(self) -> None:
@@ -207,6 +207,8 @@ class Task:
         if role in self.sinks:
             with self._naming(role):
                 self.sinks[role].write(rows)
+                if not self.source.is_file:  # Somebody may be following it.
+                    self.sinks[role].publish()
 
     @contextlib.contextmanager
     def _naming(self, role: str) -> Iterator[None]:
@@ -254,13 +256,19 @@ class Task:
             with self._naming(role):
                 state.written[role, getattr(self.job, role)] = sink.flush()
         if self.changes and self.slot:
-            state.identity = state.identity or self.source.identity()
+            self.publish()
+            state.bookmark = self.source.bookmark(state.positions())
             self.slot.update(() if self.frozen else self.changes.of(state))
         state.streams.changed.clear()
         state.join.labelled.clear()
-        self.source.acknowledge({state.partitions[at]: to for at, to in state.offsets.items()})
+        self.source.acknowledge(state.positions())
         self.saved_at, self.dirty = time.monotonic(), False
         self.commit_seconds = self.saved_at - started
+
+    def publish(self) -> None:
+        for role, sink in self.sinks.items():
+            with self._naming(role):
+                sink.publish()
 
     def close(self) -> None:
         self._resources.close()

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class TaskState(Stateful, tag="task state"):
     """What one checkpoint holds. The streams and the join's contents have records of their own."""
 
     _stored = """
-        settings partitions total identity offsets written decoder merge watermark read rejected
+        settings partitions total bookmark offsets written decoder merge watermark read rejected
         first_rejects
     """
     _transient = "join streams"
@@ -37,7 +38,8 @@ class TaskState(Stateful, tag="task state"):
         self.partitions = list(partitions)
         self.total = total
         """How many partitions each topic had."""
-        self.identity = ""
+        self.bookmark: Any = None
+        """By which the source knows what was read."""
         self.offsets: dict[int, int] = {}
         """The next offset to read, by place in `partitions`."""
         self.written: dict[tuple[str, str], int] = {}
@@ -105,6 +107,9 @@ class TaskState(Stateful, tag="task state"):
                 yield events
         if last:
             yield from self.watermark.release()
+
+    def positions(self) -> dict[Partition, int]:
+        return {self.partitions[origin]: offset for origin, offset in self.offsets.items()}
 
     def check_total(self, total: int) -> None:
         if total != self.total:

@@ -96,6 +96,8 @@ class _Input(Source):
 
 
 class FileSource(_Input):
+    is_file = True
+
     def __init__(self, name: str, file: Path, job: Job) -> None:
         super().__init__(name, file, job)
         self._reading = self._batches()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import Any
 
@@ -50,7 +50,11 @@ def read_table(batch: Batch, max_bytes: int, dense: Collection[str]) -> tuple[Ta
     """
     if batch.columns is not None:
         return Table(np.arange(len(batch.offsets)), batch.columns), []
-    return _read_records(batch, max_bytes, dense, Layout.of(()), _EXAMPLES)
+    table, rejects = _read_records(batch, max_bytes, dense, Layout.of(()), _EXAMPLES)
+    if batch.metadata:
+        beside = (batch.take(table.rows.tolist()) if rejects else batch).metadata
+        table = replace(table, columns={**table.columns, **beside})
+    return table, rejects
 
 
 def _read_records(

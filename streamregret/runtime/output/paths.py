@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import Job, urls
 
 
 def local_path(url: str) -> Path:
@@ -18,7 +18,7 @@ def output_path(url: str, job: Job) -> Path:
         raise JobError(f"cannot write to {path}: {cause}")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise JobError(f"cannot write to {path}: permission denied")
-    for source in filter(None, (job.source, job.join.labels)):
+    for source in (*urls(job.source), *urls(job.join.labels)):
         name = "/dev/stdin" if source == "-" else source.removeprefix("file://")
         if path.is_file() and os.path.exists(name) and path.samefile(name):
             raise JobError(f"{path} is the input, and writing to it would destroy it")

@@ -17,7 +17,7 @@ SETTINGS = {
     *("target", "time", "id", "key", "served", "learner", "loss", "classes", "group"),
     *("windows", "switches", "alert", "join.default", "limits.pending", "limits.key_idle"),
 }
-KEPT = "partitions total identity offsets decoder merge read rejected first_rejects"
+KEPT = "partitions total offsets decoder merge read rejected first_rejects"
 
 Entry = dict[str, Any]
 
@@ -83,6 +83,10 @@ def _task_state(shard: Any) -> Any:
     settings |= {f"options.{name}": value for name, value in old.get("options", {}).items()}
     state = {name: getattr(shard, name) for name in KEPT.split()} | {"settings": settings}
     state["written"] = {(role, old.get(role, "")): at for role, at in shard.written.items()}
+    # Of each file, only a digest of the first record was kept.
+    marks = [{"first record": shard.identity[at : at + 64]} for at in range(0, 128, 64)]
+    mark = marks if len(shard.partitions) > 1 else marks[0]
+    state["bookmark"] = mark if shard.identity else None
     state["watermark"] = shard.guard or _component(
         "watermark", {"skew": inf, "clock": -inf, "held": []}
     )
