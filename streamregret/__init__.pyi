@@ -27,6 +27,6 @@ from .regret.report import Report as Report
 from .regret.tracker import RegretTracker as RegretTracker
 from .regret.verdict.alert import Alert as Alert
 from .regret.verdict.drift import RegretAlarm as RegretAlarm
-from .runtime.click_join import ClickJoin as ClickJoin
+from .runtime.ordering.click_join import ClickJoin as ClickJoin
 from .state.saving import load as load
 from .state.saving import save as save

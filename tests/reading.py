@@ -6,6 +6,8 @@ import numpy as np
 
 from streamregret.runtime.batches import Batch, Partition
 from streamregret.runtime.decode.decoder import Decoder
+from streamregret.runtime.decode.opening import Opening
+from streamregret.runtime.decode.survey import survey
 from streamregret.runtime.job import load_job
 from streamregret.runtime.protocols import open_source
 
@@ -13,8 +15,11 @@ from streamregret.runtime.protocols import open_source
 class Reading:
     """Each good event as a dict, with its roles under y, time, id and key; and the rejects."""
 
-    def __init__(self, batches, job, takes_text=False):
-        self.decoder = Decoder(job, takes_text)
+    def __init__(self, batches, job):
+        opening, batches = Opening(), list(batches)
+        for batch in batches:
+            opening.add(0, batch)
+        self.decoder = Decoder(job, survey(job, opening, complete=True))
         self.events, self.offsets, self.rejects = [], [], []
         for batch in batches:
             pieces, rejects = self.decoder.decode(batch)
@@ -22,8 +27,7 @@ class Reading:
             for piece in pieces:
                 self.offsets += piece.offsets.tolist()
                 self.events += as_dicts(piece)
-        self.job = self.decoder.settle(job)
-        self.roles = self.decoder.roles
+        self.job, self.schema = self.decoder.job, self.decoder.summary
         self.reasons = [(reject.offset, reject.reason) for reject in self.rejects]
 
 
@@ -36,14 +40,14 @@ def as_dicts(events):
     ]
 
 
-def read_records(records, size=None, takes_text=False, **settings):
+def read_records(records, size=None, **settings):
     payloads = [json.dumps(r).encode() if isinstance(r, dict) else r for r in records]
     size = size or len(payloads) or 1
     batches = [
         Batch(Partition("t"), np.arange(len(payloads))[at : at + size], payloads[at : at + size])
         for at in range(0, len(payloads), size)
     ]
-    return Reading(batches, load_job(None, {"source": "-", **settings}), takes_text)
+    return Reading(batches, load_job(None, {"source": "-", **settings}))
 
 
 def batches_of(source):

@@ -100,6 +100,12 @@ def _run(parser: Parser) -> None:
     flag("--served", "COLUMN", "monitor only: this column is what production served")
     flag("--ignore", "COLUMNS", "leave these out", action="extend", type=_names)
     flag("--use", "COLUMNS", "keep these although they look like ids", action="extend", type=_names)
+    flag("--pivot", "NAMES=VALUES", "the columns of a long table, such as model=forecast")
+    flag("--time-format", "FORMAT", "strptime's, such as %%d/%%m/%%Y, or days, excel or seconds")
+
+    flag = _group(parser, "a replay, in which labels were not known at once")
+    flag("--delay", "SIZE", "learn a label so many rounds later, or so long: 24, 48h", type=_window)
+    flag("--issued", "COLUMN", "when a forecast was made; its label is known at --time")
 
     flag = _group(parser, "learning")
     flag("--learner", "NAME", "default: blend, which blends the other columns")
@@ -170,7 +176,9 @@ def _columns(parser: Parser) -> Callable[..., object]:
     flag = _group(parser, "columns")
     flag("--target", "COLUMN", "the label (default: y)")
     flag("--time", "COLUMN", "the event's time (default: time, timestamp or date)")
-    flag("--id", "COLUMN", "joins a label to its prediction (default: id)")
+    flag(
+        "--id", "COLUMN", "joins a label to its prediction (default: id); also @key or @header.NAME"
+    )
     flag("--key", "COLUMN", "a separate stream for each value")
     return flag
 

@@ -44,7 +44,7 @@ def run(flags: Flags) -> int:
 
 
 def produce(flags: Flags) -> int:
-    from streamregret.runtime.produce import produce
+    from streamregret.runtime.output.produce import produce
 
     job = job_from(flags)
     say(f"Sent {produce(job):,} records to {job.output}.")

@@ -11,8 +11,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from streamregret.cli import INTERRUPTED
 from streamregret.cli.summary import about_input, show
 from streamregret.cli.terminal import say
-from streamregret.runtime.decode.roles import no_column
-from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.protocols import Source
@@ -46,8 +44,6 @@ def execute(
             say(f"Live page: {url}\nMetrics:   {url}/metrics\n")
         with _announcing(runner.status, signals), _progress(job, runner.status):
             status = runner.run()
-        if not signals:
-            _check_columns(status, job)
         show(status, job)
         if stay and not signals:
             say("\nStill serving. Press Ctrl-C to stop.")
@@ -95,7 +91,7 @@ def _announcing(status: Callable[[], Status], signals: Sequence[int]) -> Iterato
         told = None
         while not (done.wait(ANNOUNCE_SECONDS) or signals):
             now = status()
-            news = (now.first_rejects, bool(now.streams))
+            news = (now.first_rejects, bool(now.streams), [p.kind for p in now.input_problems])
             if now.read and now.progress is None and news != told:
                 say("\n".join(about_input(now)))
                 told = news
@@ -109,17 +105,3 @@ def _announcing(status: Callable[[], Status], signals: Sequence[int]) -> Iterato
     finally:
         done.set()
         thread.join()
-
-
-def _check_columns(status: Status, job: Job) -> None:
-    """JSON has no header, so a wrong name shows only once everything is read."""
-    if not status.roles or job.group:
-        return
-    taken = status.roles.taken
-    names = [name for role in taken.values() for name in role]
-    if "label" not in taken and job.join.default is None and not job.output:
-        raise JobError(no_column("--target", job.target, names))
-    if job.served and "served" not in taken:
-        if job.served in names:
-            raise JobError(f"{job.served!r} (--served) holds no numbers")
-        raise JobError(no_column("--served", job.served, names))

@@ -42,9 +42,13 @@ def about_input(status: Status) -> Iterator[str]:
         yield f"  {reject.where}: {reject.detail or reject.reason}"
     if outcomes := _counts({**status.outcomes, "waiting": status.pending}):
         yield f"Events: {outcomes}."
-    if status.roles:
+    if status.schema:
         yield "Columns:"
-        yield from (f"  {line}" for line in str(status.roles).splitlines())
+        yield from (f"  {line}" for line in str(status.schema).splitlines())
+    if status.assumption:
+        yield status.assumption
+    for problem in status.input_problems:
+        yield f"PROBLEM, so do not trust this report: {problem.text}."
 
 
 def _streams(status: Status) -> Iterator[str]:

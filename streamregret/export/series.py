@@ -1,6 +1,7 @@
 """The series that a stream's report and a run's status make."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from typing import get_args, get_type_hints
 
@@ -41,6 +42,7 @@ FAMILIES = {
     "dropped": "Streams and candidates left out of this scrape by its limits.",
     "events_read_total": "Records read, the rejected included.",
     "events_rejected_total": "Records rejected.",
+    "input_problems": "Reasons to think that the input is misread, which the page names.",
     "join_outcomes_total": "What became of good events in the join.",
     "join_pending": "Predictions and early labels that wait in the join.",
     "lag_records": "Records in a partition that are yet to be read.",
@@ -123,6 +125,8 @@ def of_run(status: Status) -> Iterator[Point]:
         yield "join_pending", labels, shard.pending
         for reason, count in shard.rejected.items():
             yield "events_rejected_total", {**labels, "reason": reason}, count
+        for kind, count in Counter(problem.kind for problem in shard.input_problems).items():
+            yield "input_problems", {**labels, "kind": kind}, count
         for outcome, count in shard.outcomes.items():
             yield "join_outcomes_total", {**labels, "outcome": outcome}, count
     for (topic, number), lag in status.lag.items():

@@ -51,10 +51,10 @@ class Tally(Compiled, tag="tally"):
     @kernel
     def _sum(self, values: Matrix, total: Vector) -> None:
         """A kernel keeps the GIL, which NumPy would release for every stream in a scrape."""
-        newest = max(self.parts)
+        newest = self.parts[max(self.opened - 1, 0) % self.rows]
         total[:] = 0.0
         for row, part in enumerate(self.parts):
-            if part > newest - self.rows:
+            if newest - self.rows < part <= newest:
                 for i in range(total.size):
                     total[i] += values[row, i]
 

@@ -13,12 +13,11 @@ from streamregret.regret.comparators.standard import Comparators
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.verdict.detector import Detector
 from streamregret.regret.verdict.loss_detector import LossDetector
+from streamregret.regret.watermark import DAY, Watermark
 from streamregret.regret.windows.history import SLICES, History, WindowHistory
 from streamregret.regret.windows.rolling import Buckets, Ring, Window, matched
 
 FIRST_ROUNDS = 7
-LEAP = 366 * 86_400.0
-"""A round further ahead than this moves the clock for good only if the next round follows it."""
 
 
 class RegretAccumulator(Compiled, tag="accumulator"):
@@ -32,7 +31,7 @@ class RegretAccumulator(Compiled, tag="accumulator"):
     detector: Detector
     extras: OptionalComparators
     time: float
-    time_before: float
+    watermark: Watermark
     last_seen: PerSlot[IntVector]
     readings: Scratch[PerSlot[Matrix]]
     """Room for the windows' histories to work out their past regrets."""
@@ -43,7 +42,7 @@ class RegretAccumulator(Compiled, tag="accumulator"):
         self.lifetime, self.ring, self.parts = Comparators(0), Ring(), Parts()
         self.history, self.detector = History(), self.DETECTOR()
         self.extras = OptionalComparators(comparisons)
-        self.time = self.time_before = math.nan
+        self.time, self.watermark = math.nan, Watermark(DAY)
         self.last_seen = np.zeros(1, np.int64)
 
     def configure(self, windows: list[Window], switches: int, alert: Alert) -> None:
@@ -57,6 +56,7 @@ class RegretAccumulator(Compiled, tag="accumulator"):
         self.ring.resize(max((int(w.length) for w in windows if w.exact), default=1))
         self.lifetime.switching.allow(switches)
         self.detector.configure(alert)
+        self.watermark.configure(min((w.length for w in windows if w.timed), default=DAY))
         self._make_scratch()
         self.make_room(FIRST_ROUNDS)
 
@@ -85,7 +85,8 @@ class RegretAccumulator(Compiled, tag="accumulator"):
         A loss that is not finite marks an absent slot, and a time of NaN a round without one.
         """
         if not math.isnan(time):
-            time = self._tick(time)
+            self.watermark.tick(time)
+            time = self.time = self.watermark.now()
         full = self.lifetime.add_round(served, losses, time)
         full |= self.ring.add(served, losses, time)
         full |= self.history.add(self.lifetime, self.readings)
@@ -99,14 +100,6 @@ class RegretAccumulator(Compiled, tag="accumulator"):
         for i in fours(losses.size):
             last_seen[i] = where(round.present[i] > 0, number, last_seen[i])
         return full
-
-    @kernel
-    def _tick(self, time: float) -> float:
-        """The clock never goes back, except from one far-future time, which would stop it."""
-        if time < self.time - LEAP and not self.time - self.time_before <= LEAP:
-            self.time = self.time_before
-        self.time_before, self.time = self.time, self.time if time < self.time else time
-        return self.time
 
 
 class Core(Compiled):

@@ -31,6 +31,7 @@ class Partition(NamedTuple):
     number: int = 0
 
 
+@record("batch")
 @dataclass(frozen=True)
 class Batch:
     """Consecutive records of one partition, either still encoded or already in columns."""
@@ -97,16 +98,26 @@ class Events:
     """Text, or None for an event that is only a label."""
     origins: Column | None = None
     """Which partition each came from, as numbered by the runner."""
+    issued: NDArray[np.float64] | None = None
+    """When each became known, if its time is that which a forecast aims at."""
+    stamps: Column | None = None
+    """The times as they were written, if there is an output to repeat them in."""
+
+    @property
+    def roles(self) -> tuple[Column | None, ...]:
+        return self.labels, self.times, self.ids, self.keys, self.origins, self.issued, self.stamps
+
+    @property
+    def clock(self) -> NDArray[np.float64] | None:
+        """The times by which events are put in order."""
+        return self.times if self.issued is None else self.issued
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def __getitem__(self, rows: slice | Column) -> Self:
-        def part(column: Column | None) -> Column | None:
-            return None if column is None else column[rows]
-
         features = {name: column[rows] for name, column in self.features.items()}
-        roles = map(part, (self.labels, self.times, self.ids, self.keys, self.origins))
+        roles = [None if column is None else column[rows] for column in self.roles]
         return type(self)(self.offsets[rows], features, *roles)
 
     def split(self, starts: Sequence[int]) -> Iterator[Self]:
@@ -115,7 +126,7 @@ class Events:
             (name, cells, np.logical_or.reduceat(present(cells), starts).tolist())
             for name, cells in self.features.items()
         ]
-        roles = self.labels, self.times, self.ids, self.keys, self.origins
+        roles = self.roles
         for i, rows in enumerate(map(slice, starts, [*starts[1:], None])):
             features = {name: cells[rows] for name, cells, found in has if found[i]}
             parts = [None if column is None else column[rows] for column in roles]
@@ -130,18 +141,14 @@ class Events:
         if len(parts) == 1:
             return parts[0]
 
-        def role(columns: list[Column | None]) -> Column | None:
+        def role(columns: Sequence[Column | None]) -> Column | None:
             return None if all(column is None for column in columns) else _stack(columns, parts)
 
         names = dict.fromkeys(name for part in parts for name in part.features)
         return cls(
             np.concatenate([part.offsets for part in parts]),
             {name: _stack([part.features.get(name) for part in parts], parts) for name in names},
-            role([part.labels for part in parts]),
-            role([part.times for part in parts]),
-            role([part.ids for part in parts]),
-            role([part.keys for part in parts]),
-            role([part.origins for part in parts]),
+            *map(role, zip(*(part.roles for part in parts), strict=True)),
         )
 
     def values(self, column: Column | None) -> list[Any]:
@@ -151,6 +158,10 @@ class Events:
         gaps = column.dtype == float and not present(column).all()
         values: list[Any] = (as_objects(column) if gaps else column).tolist()
         return values
+
+    def has(self, column: Column | None) -> NDArray[np.bool_]:
+        """Which events have a value in one of the columns."""
+        return np.zeros(len(self), bool) if column is None else present(column)
 
     def featured(self) -> NDArray[np.bool_]:
         """Which events have any feature."""

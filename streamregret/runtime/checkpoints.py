@@ -6,22 +6,24 @@
 | `early labels` | the labels that wait for their predictions |
 | `finished N` | a run of the ids whose rounds have ended |
 | `task` | all else, and a digest of the other records' checksums and signatures |
+| `ending NAME` | a record as it was at the end of the files, if more input would change that |
 """
 
 import hashlib
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job
 from streamregret.runtime.ordering.join import Entry, Waiting, as_columns, from_columns
+from streamregret.runtime.problems import summarise
 from streamregret.runtime.protocols import Change, Checkpoint, Store, open_store, records_of
 from streamregret.runtime.settings import conflict
 from streamregret.runtime.status import Status
-from streamregret.runtime.task_state import TaskState, summarise
+from streamregret.runtime.task_state import TaskState
 from streamregret.state import CheckpointError
 from streamregret.state.envelope import HEADER
 from streamregret.state.saving import dumps, loads
@@ -29,7 +31,8 @@ from streamregret.state.saving import dumps, loads
 TASK, STREAM, EARLY, FINISHED = "task", "stream ", "early labels", "finished "
 FINISHED_IDS = 2048
 """In each record, so that a checkpoint rewrites only the oldest and the newest."""
-JOIN = ("clock", "previous", "counts", "forgotten", "capacity")
+ENDING = "ending "
+JOIN = ("clock", "counts", "forgotten", "capacity")
 
 
 class Checkpoints:
@@ -46,11 +49,16 @@ class Checkpoints:
     def loads(self, data: bytes) -> Any:
         return loads(data, self.key, not self.store.shared, f"the checkpoint in {self.url}")
 
-    def open(self, checkpoint: Checkpoint) -> Mapping[str, Any]:
-        """Its records' values by name, each loaded when it is asked for."""
+    def open(self, checkpoint: Checkpoint, ended: bool = False) -> Mapping[str, Any]:
+        """Its records' values by name, each loaded when it is asked for, and as they `ended`."""
         records = records_of(checkpoint)
+        places = {name: name for name in records if not _is_ending(name)}
+        if ended and ENDING + TASK in records:
+            places |= {n.removeprefix(ENDING): n for n in filter(_is_ending, records)}
+            for name in self.loads(records[ENDING + TASK])["gone"]:
+                del places[name]
         if TASK in records or len(records) > 1:
-            return _Loaded(self, records)
+            return _Loaded(self, records, places)
         return self._from_one_record(self.loads(next(iter(records.values()), b"")))
 
     def check(self, values: Mapping[str, Any]) -> TaskState:
@@ -80,15 +88,17 @@ class Checkpoints:
 
 
 class _Loaded(Mapping[str, Any]):
-    def __init__(self, checkpoints: Checkpoints, records: Mapping[str, bytes]) -> None:
-        self.checkpoints, self.records = checkpoints, records
+    def __init__(
+        self, checkpoints: Checkpoints, records: Mapping[str, bytes], places: dict[str, str]
+    ) -> None:
+        self.checkpoints, self.records, self.places = checkpoints, records, places
         self.headers: dict[str, bytes] = {}
         """Of the records that have been loaded."""
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self.records:
+        if name not in self.places:
             raise self.torn()
-        self.headers[name] = (data := self.records[name])[: HEADER.size]
+        self.headers[name] = (data := self.records[self.places[name]])[: HEADER.size]
         return self.checkpoints.loads(data)
 
     def torn(self) -> JobError:
@@ -96,10 +106,10 @@ class _Loaded(Mapping[str, Any]):
         return JobError(f"the checkpoint in {url} is torn or corrupt: a record is missing or stale")
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.records)
+        return iter(self.places)
 
     def __len__(self) -> int:
-        return len(self.records)
+        return len(self.places)
 
 
 class Changes:
@@ -111,44 +121,59 @@ class Changes:
         self._small: dict[str, bytes] = {}
         """The join's records as last written. They are told to have changed by their bytes."""
 
-    def resume(self, checkpoint: Checkpoint) -> TaskState:
-        """The state that this very job stored."""
-        self.checkpoints.check(values := self.checkpoints.open(checkpoint))
-        state = _assemble(values)
-        if isinstance(values, _Loaded):
-            self.headers = values.headers
+    def resume(self, checkpoint: Checkpoint, has_rest: Callable[[Any], bool]) -> TaskState:
+        """The state that this very job stored: from before the ending, if that can be replayed."""
+        records, values = records_of(checkpoint), self.checkpoints.open(checkpoint)
+        bookmark, endings = self.checkpoints.check(values).bookmark, [*filter(_is_ending, records)]
+        ended = bool(endings) and bookmark is not None and not has_rest(bookmark)
+        state = _assemble(values := self.checkpoints.open(checkpoint, ended) if ended else values)
+        if isinstance(values, _Loaded) and not ended:
+            self.headers = values.headers | dict.fromkeys(endings, b"")
             self._small = {n: values.records[n] for n in values if not n.startswith(STREAM)}
         else:
-            self.headers = dict.fromkeys(records_of(checkpoint), b"")
+            self.headers = dict.fromkeys(records, b"")
             state.streams.changed.update(state.streams.by_name)
         return state
 
-    def of(self, state: TaskState) -> Iterator[Change]:
+    def of(self, state: TaskState, prefix: str = "") -> Iterator[Change]:
         headers, small = self.headers, {}
         for name, value in _values(state):
-            data = self.checkpoints.dumps(name, value)
+            data = self.checkpoints.dumps(prefix + name, value)
             if not name.startswith(STREAM):
                 small[name] = data
             if data != self._small.get(name):
                 headers[name] = data[: HEADER.size]
-                yield name, data
-        streams, self._small = state.streams.by_name, small
+                yield prefix + name, data
+        streams, self._small, gone = state.streams.by_name, small, []
         for name in headers.keys() - small - {TASK}:
             if not (name.startswith(STREAM) and name.removeprefix(STREAM) in streams):
                 del headers[name]
-                yield name, None
-        yield TASK, self.checkpoints.dumps(TASK, _task(state, _digest(headers)))
+                gone.append(name)
+        task = _task(state, _digest(headers)) | {"gone": gone if prefix else []}
+        yield from ((name, None) for name in gone if not prefix)
+        yield prefix + TASK, self.checkpoints.dumps(prefix + TASK, task)
+
+    def of_ending(self, state: TaskState) -> Iterator[Change]:
+        """Records to lay over the checkpoint, which they leave as it is."""
+        twin = Changes(self.checkpoints)
+        twin.headers = dict(self.headers)
+        return twin.of(state, ENDING)
+
+
+def _is_ending(name: str) -> bool:
+    return name.startswith(ENDING)
 
 
 def _values(state: TaskState) -> Iterator[tuple[str, Any]]:
     """The join's records, and those of the streams that have changed."""
     join, streams = state.join, state.streams
     yield EARLY, as_columns(join.early.entries.values())
-    ids, labelled = [*join.finished], [*join.finished.values()]
+    ids, fates = [*join.finished], [*join.finished.values()]
     for start in range(-(join.forgotten % FINISHED_IDS), len(ids), FINISHED_IDS):
         part = slice(max(start, 0), start + FINISHED_IDS)
-        yield f"{FINISHED}{(join.forgotten + start) // FINISHED_IDS}", (ids[part], labelled[part])
-    changed, waiting = streams.changed | join.labelled, defaultdict(list)
+        columns = ids[part], *zip(*fates[part], strict=True)
+        yield f"{FINISHED}{(join.forgotten + start) // FINISHED_IDS}", columns
+    changed, waiting = streams.changed | join.touched, defaultdict(list)
     for entry in join.predictions.entries.values():
         if entry.key in changed:
             waiting[entry.key].append(entry)
@@ -175,7 +200,9 @@ def _assemble(values: Mapping[str, Any]) -> TaskState:
                 streams.last_period[name] = stream["period"]
             waiting += from_columns(stream["waiting"])
         elif record.startswith(FINISHED):
-            finished[int(record.removeprefix(FINISHED))] = zip(*values[record], strict=True)
+            ids, *fates = values[record]
+            number = int(record.removeprefix(FINISHED))
+            finished[number] = zip(ids, zip(*fates, strict=True), strict=True)
         elif record == EARLY:
             join.early = Waiting(from_columns(values[record]))
     join.predictions, streams.period = Waiting(waiting), task["period"]
@@ -195,7 +222,9 @@ def read_status(url: str, job: Job) -> Status:
     """What the checkpoints at `url` hold. `job` gives only the means of access."""
     checkpoints = Checkpoints(url, job)
     try:
-        states = [_assemble(checkpoints.open(found)) for found in checkpoints.store.read_all()]
+        states = [
+            _assemble(checkpoints.open(found, True)) for found in checkpoints.store.read_all()
+        ]
     except (Unavailable, OSError, CheckpointError) as error:
         raise JobError(str(error)) from error
     if not states:

@@ -54,14 +54,31 @@ class JoinSettings(Section, frozen=True):
     """A second source, for labels kept apart from the predictions."""
 
 
+class Columns(Section, frozen=True):
+    """A schema, pinned in the words in which a run prints it."""
+
+    label: str | None = None
+    time: str | None = None
+    issued: str | None = None
+    id: str | None = None
+    key: str | None = None
+    served: str | None = None
+    classes: tuple[str, ...] = ()
+    candidates: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+
+
 class Limits(Section, frozen=True):
     keys: Count = 100_000
     key_idle: Span | None = None
     """The event time without an event after which a key's stream is dropped."""
     pending: Count = 1_000_000
     """Predictions that wait for a label."""
-    skew: Span = "1d"
-    """The longest leap of event time that one event is believed about."""
+    skew: Span | None = None
+    """The longest leap of event time that one event is believed about, however unusual."""
+    sorted_cells: Count = 100_000_000
+    """Of files that are out of time order, which are sorted in memory."""
     candidates: Count = 2_000
     record_bytes: Count = 1 << 20
 
@@ -95,6 +112,12 @@ class Job(Section, frozen=True):
     use: tuple[str, ...] = ()
     """Columns to learn from although they are named like an id or a time."""
     served: str | None = None
+    time_format: str | None = None
+    pivot: Annotated[str, Meta(pattern=r"^[^=]*[^=\s][^=]*=.*\S")] | None = None
+    """The columns of a long table, as "NAMES=VALUES"."""
+    issued: str | None = None
+    delay: Annotated[int, Meta(ge=0)] | str | None = None
+    """Rounds, or a span such as "48h"."""
 
     learner: str = "blend"
     options: dict[str, Any] = {}
@@ -148,15 +171,41 @@ def duration(value: float | str) -> float:
         raise JobError(str(error)) from error
 
 
+def is_span(size: int | str | None) -> bool:
+    """Whether a window or a delay is one of time, and not of rounds."""
+    return isinstance(size, str) and not size.isdigit()
+
+
+def spans(job: Job) -> list[float]:
+    """The stretches of event time that the job depends on, in seconds."""
+    sizes = [size for size in (*job.windows, job.delay) if is_span(size)]
+    return [duration(s) for s in (*sizes, job.join.window, job.limits.key_idle) if s is not None]
+
+
 def load_job(path: Path | None, overrides: Mapping[str, Any]) -> Job:
     """The job in a TOML file, if any, with `overrides` laid over it table by table."""
     try:
-        settings = {} if path is None else tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        written = {} if path is None else tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        settings = _unpinned(written)
         for name, value in overrides.items():
             both = isinstance(value, dict) and isinstance(settings.get(name), dict)
             settings[name] = settings[name] | value if both else value
-        return msgspec.convert(settings, Job)
+        return msgspec.convert(_unpinned(settings), Job)
     except OSError as error:
         raise JobError(f"cannot read {path}: {error.strerror}") from error
     except ValueError as error:
         raise JobError(f"{path or 'the job'}: {str(error).replace('$.', '')}") from error
+
+
+def _unpinned(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With the settings that a `columns` table stands for in its place."""
+    plain = dict(settings)
+    pinned = msgspec.structs.asdict(msgspec.convert(plain.pop("columns", {}), Columns))
+    pinned["use"] = pinned.pop("candidates") + pinned.pop("features")
+    pinned["target"], pinned["ignore"] = pinned.pop("label"), pinned.pop("ignored")
+    for name, value in pinned.items():
+        if value and name in ("use", "ignore"):
+            plain[name] = [*msgspec.convert(plain.get(name, ()), list[str]), *value]
+        elif value and plain.setdefault(name, value) != value:
+            raise ValueError(f"`{name}` is given twice: as {plain[name]!r}, and under [columns]")
+    return plain

@@ -6,12 +6,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamregret.runtime.adapters.base import Answer, LearnerAdapter
-from streamregret.runtime.batches import Events, Reject, Rows, present
-from streamregret.runtime.job import Job, duration
-from streamregret.runtime.ordering.join import Entry, Join
-from streamregret.runtime.ordering.steps import ENDS, Accepts, Steps, endings, follow
-from streamregret.runtime.output.predictions import prediction_rows
-from streamregret.runtime.streams import LearnerFactory, Streams
+from streamregret.runtime.batches import Events, Reject, present
+from streamregret.runtime.job import Job, duration, is_span
+from streamregret.runtime.ordering.clock import Readings, read_clock
+from streamregret.runtime.ordering.join import Entry
+from streamregret.runtime.ordering.steps import (
+    ENDS,
+    Accepts,
+    Steps,
+    arrivals,
+    bypasses,
+    endings,
+    follow,
+)
+from streamregret.runtime.streams import LearnerFactory
+from streamregret.runtime.task_state import TaskState
 
 REFUSED = "refused_by_learner"
 
@@ -22,8 +31,10 @@ class EventProcessor:
     Nothing depends on where batches are cut.
     """
 
-    def __init__(self, job: Job, streams: Streams, join: Join) -> None:
-        self.job, self.streams, self.join = job, streams, join
+    def __init__(self, job: Job, state: TaskState) -> None:
+        self.job, self.streams, self.watermark = job, state.streams, state.watermark
+        self.join = join = state.join
+        self.delay = state.delay if job.delay is not None or job.issued else None
         self.factory = LearnerFactory(job)
         self.idle = None if job.limits.key_idle is None else duration(job.limits.key_idle)
         self.rejects: list[tuple[int, Reject]] = []
@@ -31,36 +42,47 @@ class EventProcessor:
         if join.window is None and (ended := join.release_labelled()):
             self._play(endings(ended))
 
-    def process(self, batch: Events) -> Iterator[Rows]:
-        """Play the events, and give the output if the job has one."""
+    def process(self, batch: Events) -> Iterator[tuple[Events, dict[int, Answer]]]:
+        """Play the events. If the job has an output, give their answers by row."""
         # The columns' order depends on which record came first, and it moves a sum's last digit.
         batch.features = {name: batch.features[name] for name in sorted(batch.features)}
-        for events in self._periods(batch):
-            featured = events.featured()
-            accepts = self._gate(events, self.factory.sample.prepare(events))
-            steps = follow(self.join, events, featured, bool(self.job.id), accepts)
-            if answers := self._play(steps):
-                yield prediction_rows(events, answers, self.factory.sample.outputs)
+        for events, clock in self._periods(batch):
+            if answers := self._play(self._steps(events, clock)):
+                yield events, answers
         if newest := next(reversed(self.join.predictions.entries.values()), None):
             room = self.streams.by_name[newest.key].room
             self.join.capacity = int(min(self.job.limits.pending, room))
 
     def drain(self) -> None:
         """End the rounds that still wait."""
-        self._play(endings(self.join.drain()))
+        labels = (label for _, label, _ in self.delay.drain()) if self.delay else ()
+        self._play(endings([*filter(None, map(self.join.add_label, labels)), *self.join.drain()]))
 
-    def _periods(self, events: Events) -> Iterator[Events]:
+    def _steps(self, events: Events, clock: Readings) -> Steps:
+        job, join, featured = self.job, self.join, events.featured()
+        accepts = self._gate(events, self.factory.sample.prepare(events))
+        if not (accepts or self.delay) and bypasses(join, events, featured, bool(job.id)):
+            return Steps(events, np.arange(len(events)), [None] * len(events))
+        arrived = arrivals(join, events, featured, bool(job.key))
+        if self.delay:
+            arrived = self.delay.split(job, join, arrived, events.values(events.issued))
+        return follow(join, events, arrived, clock, bool(job.id), accepts)
+
+    def _periods(self, events: Events) -> Iterator[tuple[Events, Readings]]:
+        clock = read_clock(self.watermark, events)
+        if self.job.join.window is not None or any(map(is_span, self.job.windows)):
+            self.join.count("retimed", sum(clock.returns.values()))
         if not self.idle or events.times is None:
-            yield events
+            yield events, clock
             return
-        periods = np.maximum.accumulate(np.maximum(events.times // self.idle, self.streams.period))
+        periods = np.maximum.accumulate(np.fmax(clock.elapsed // self.idle, self.streams.period))
         changes = np.flatnonzero(periods[1:] != periods[:-1]) + 1
         for start, stop in itertools.pairwise([0, *changes.tolist(), len(events)]):
             if periods[start] > self.streams.period:
                 if idle := self.streams.expire(float(periods[start])):
                     self.join.abandon(idle.__contains__)
                 self.join.count("expired_keys", len(idle))
-            yield events[start:stop]
+            yield events[start:stop], clock.between(start, stop)
 
     def _gate(self, events: Events, refusals: dict[int, ValueError]) -> Accepts | None:
         """What keeps out of the join the events that cannot be served, if there may be any."""

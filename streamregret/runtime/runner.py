@@ -10,13 +10,15 @@ from collections.abc import Iterator
 
 from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.checkpoints import Checkpoints
+from streamregret.runtime.decode.times import NAMED_FORMATS
 from streamregret.runtime.errors import JobError, Unavailable
-from streamregret.runtime.job import OUTPUTS, Job, duration, urls
+from streamregret.runtime.job import OUTPUTS, Job, duration, spans, urls
+from streamregret.runtime.ordering.sorting import OutOfOrder
+from streamregret.runtime.problems import check_usable, summarise
 from streamregret.runtime.protocols import Assignment, Source, open_source
 from streamregret.runtime.sources import SourcePair
 from streamregret.runtime.status import Status
 from streamregret.runtime.task import Task
-from streamregret.runtime.task_state import summarise
 from streamregret.state import CheckpointError
 
 log = logging.getLogger("streamregret")
@@ -41,7 +43,7 @@ class Runner:
         self._tasks: dict[int, Task] = {}
         self._problems: dict[int, str] = {}
         """By task. With a store, one that has a problem is closed, and only shown."""
-        self._stopping = False
+        self._stopping = self._sorts = False
         self._waiting_since: float | None = None
         self._status = Status()
         self._published_at = time.monotonic()
@@ -64,12 +66,12 @@ class Runner:
 
     def run(self) -> Status:
         try:
-            with contextlib.ExitStack() as stack:
-                source = self._open(stack)
-                stack.callback(self._close_tasks)
-                while not (self._step(source) or self._stopping):
-                    pass
-                self._finish(source)
+            try:
+                self._run()
+            except OutOfOrder as error:
+                log.info("Sorting the input, since %s.", error)
+                self._tasks, self._sorts = {}, True
+                self._run()
         except (Unavailable, CheckpointError) as error:
             raise JobError(str(error)) from error
         except BrokenPipeError:
@@ -78,6 +80,14 @@ class Runner:
             where = f"{error.filename}: " if error.filename else ""
             raise JobError(f"{where}{error.strerror or error}") from error
         return self._status
+
+    def _run(self) -> None:
+        with contextlib.ExitStack() as stack:
+            source = self._open(stack)
+            stack.callback(self._close_tasks)
+            while not (self._step(source) or self._stopping):
+                pass
+            self._finish(source)
 
     def _close_tasks(self) -> None:
         for task in self._tasks.values():
@@ -142,7 +152,9 @@ class Runner:
             with self._attempt(number):
                 task = self._tasks.get(number)
                 if task is None or (number in self._problems and self._checkpoints):
-                    task = Task(self.job, number, partitions, source, self._checkpoints)
+                    task = Task(
+                        self.job, number, partitions, source, self._checkpoints, self._sorts
+                    )
                     self._tasks[number] = task
                 elif number in self._problems:  # With nothing to go back to, see it through.
                     self._commit(task)
@@ -183,9 +195,10 @@ class Runner:
         if self._problems:
             log.warning("Stopped with no last checkpoint. The next run will redo what came after.")
         elif source.finished and not self.job.group:
-            _check_usable(self._status, self.job)
-        for number in self._tasks.keys() - self._problems.keys():
-            self._tasks[number].publish()
+            check_usable(self._tasks[0].state)
+        if source.finished or not source.is_file:  # Half of a file's rows replace nothing.
+            for number in self._tasks.keys() - self._problems.keys():
+                self._tasks[number].outputs.publish()
 
     def _publish(self, source: Source) -> None:
         tasks = list(self._tasks.values())
@@ -203,29 +216,21 @@ class Runner:
 
 
 def _check(job: Job) -> None:
-    find_learner(job.learner)
-    for span in job.checkpoint_every, job.commit_timeout, job.join.grace, job.join.window or 0:
+    learner, join, delayed = find_learner(job.learner), job.join, job.delay is not None
+    for span in job.checkpoint_every, job.commit_timeout, join.grace, *spans(job):
         duration(span)
-    if job.join.window is None and (job.join.default is not None or job.join.grace):
-        raise JobError("a default label or a grace period needs a join window to wait for")
-    if not job.id and (job.join.window is not None or job.join.labels):
+    if join.window is None and join.default is not None:
+        raise JobError("a default label needs a join window to wait for")
+    if not job.id and (join.window is not None or join.labels):
         raise JobError("a join needs --id, the field that a prediction and its label share")
+    if delayed + bool(job.issued) + (join.window is not None) > 1:
+        raise JobError("--delay, --issued and --wait each say when a label is learnt: give one")
+    if (delayed or job.issued or job.pivot) and not learner.predicts:
+        raise JobError(f"--delay, --issued and --pivot are for forecasts, not for {job.learner}")
+    if job.time_format and "%" not in job.time_format and job.time_format not in NAMED_FORMATS:
+        known = ", ".join(NAMED_FORMATS)
+        raise JobError(f"--time-format is a pattern such as %d/%m/%Y, or one of: {known}")
     given = [url for role in (*OUTPUTS, "checkpoint") if (url := getattr(job, role))]
     given += {*urls(job.source)} - {"-"}
     if repeated := [url for url in given if given.count(url) > 1]:
         raise JobError(f"{repeated[0]} is given for two purposes")
-
-
-def _check_usable(status: Status, job: Job) -> None:
-    refused = "refused_by_learner" in status.rejected
-    scored = (not refused or stream.standing().rounds for stream in status.streams.values())
-    if any(scored) or status.outcomes.get("expired_keys"):
-        return
-    if status.first_rejects:
-        first = status.first_rejects[0]
-        cause = f"{first.where}: {first.detail or first.reason}"
-    elif job.key and status.read and "key" not in status.roles.taken:
-        cause = f"no record has {job.key!r} (--key)"
-    else:
-        cause = "there are labels and no predictions" if status.read else "it is empty"
-    raise JobError(f"no usable record in {', '.join(urls(job.source))} ({cause})")

@@ -7,6 +7,7 @@ import msgspec
 from streamregret.runtime.job import TUNABLE_OPTIONS, Job
 
 FIXED = {"target", "time", "id", "key", "served", "learner", "loss", "classes", "group"}
+FIXED |= {"pivot", "issued", "delay"}
 """Under another value the state would mean something else. So it would under most `options`."""
 APPLIED = {"windows", "switches", "alert", "join.default", "limits.pending", "limits.key_idle"}
 """A change of these is applied to each stream. Any other setting is just read from the job."""

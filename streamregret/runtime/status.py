@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 from streamregret.regret.report import Report, Standing
 from streamregret.runtime.batches import Partition, Reject
+from streamregret.runtime.decode.faults import Problem
+from streamregret.runtime.decode.schema import Summary
 
 
 class Reporting(Protocol):
@@ -27,8 +29,11 @@ class Status:
     """Of good events: joined, defaulted, expired, evicted, late, orphaned, duplicate, and so on."""
     pending: int = 0
     """Predictions and early labels that wait in the join."""
-    roles: Any = None
+    schema: Summary | None = None
     """Which columns were taken as what, once that is known."""
+    input_problems: tuple[Problem, ...] = ()
+    delay: Mapping[str, int | str] = field(default_factory=dict)
+    """What a replay assumed: a delay in `rounds` or as a `span`, or the column of `issued`."""
     tasks: Mapping[int, "Status"] = field(default_factory=dict)
     """In a group, all of the above for each task, since it moves with its partition."""
     progress: float | None = None
@@ -45,4 +50,21 @@ class Status:
         if self.outcomes:
             events["outcomes"] = dict(sorted(self.outcomes.items()))
         reports = {name: self.streams[name].report().to_dict() for name in sorted(self.streams)}
-        return {"events": events, "streams": reports}
+        extra = {"problems": [problem._asdict() for problem in self.input_problems]}
+        extra = extra if self.input_problems else {}
+        assumed = {"delay": self.delay} if any(self.delay.values()) else {}
+        return {"events": events, **extra, **assumed, "streams": reports}
+
+    @property
+    def assumption(self) -> str:
+        """When labels were taken to be known, unless they came as events of their own."""
+        match self.delay:
+            case {"issued": column}:
+                return f"Each label was learnt once its time had come, going by {column!r}."
+            case {"span": span}:
+                return f"Each label was learnt {span} after its prediction."
+            case {"rounds": int(rounds)} if rounds > 1:
+                return f"Each label was learnt {rounds:,} rounds after its prediction."
+            case {"rounds": _}:
+                return "Each label was learnt at once; if yours come later, see --delay."
+        return ""

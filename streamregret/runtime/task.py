@@ -1,22 +1,21 @@
 """A task: some partitions at work in this process, with their outputs and their checkpoint."""
 
 import contextlib
-import functools
 import logging
-import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
-import numpy as np
-
-from streamregret.runtime.batches import DEFAULT, Batch, Column, Events, Partition, Reject, Rows
+from streamregret.runtime.batches import Batch, Partition, Reject
 from streamregret.runtime.checkpoints import Changes, Checkpoints
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import OUTPUTS, Job, duration
+from streamregret.runtime.intake import Intake
+from streamregret.runtime.job import Job, duration
 from streamregret.runtime.ordering.batcher import MicroBatcher
-from streamregret.runtime.output.paths import local_path
+from streamregret.runtime.ordering.sorting import OutOfOrder
+from streamregret.runtime.output.outputs import Outputs
+from streamregret.runtime.problems import check_input
 from streamregret.runtime.processor import EventProcessor
-from streamregret.runtime.protocols import Assignment, Sink, Slot, Source, open_sink
+from streamregret.runtime.protocols import Assignment, Slot, Source
 from streamregret.runtime.task_state import TaskState
 
 log = logging.getLogger("streamregret")
@@ -35,29 +34,30 @@ class Task:
         partitions: Sequence[Partition],
         source: Source,
         checkpoints: Checkpoints | None,
+        sorts: bool,
     ) -> None:
         self.job = job
         self.source = source
         self.checkpoints = checkpoints
         self.slot: Slot | None = None
-        self.sinks: dict[str, Sink] = {}
         self.changes: Changes | None = None
         self.processor: EventProcessor | None = None
         self.batcher = MicroBatcher()
-        self.rejects: list[tuple[int, Reject]] = []
         self.saved_at = time.monotonic()
         """When everything read was last in a checkpoint."""
         self.commit_seconds: float | None = None
         self.dirty = False
-        self.frozen = False
-        """Whether the last checkpoint stands for the rest of the run."""
+        self.ending = False
+        """Whether what is played now would come out differently if the input had more to come."""
         self.assignment: Assignment | None = None
         """The one under which the source was last told where this task is."""
-        self.weights_written: dict[str, int] = {}
-        self._names: dict[Partition, Callable[..., str]] = {}
         with contextlib.ExitStack() as self._resources:
-            self.state = self._claim(number, partitions)
-            self._open_outputs()
+            self.state = state = self._claim(number, partitions)
+            self.resumed, self.checked = bool(state.read), state.opening is None
+            self.intake = Intake(job, state, source, sorts)
+            self.outputs = Outputs(job, state, live=not source.is_file)
+            if self.outputs.open(self.slot, self._resources) and self.resumed:
+                self._store()  # So that the checkpoint knows a new output before it has any rows.
             self._resources = self._resources.pop_all()
 
     def _claim(self, number: int, partitions: Sequence[Partition]) -> TaskState:
@@ -67,7 +67,7 @@ class Task:
             self._resources.callback(self.slot.close)
             self.changes = Changes(self.checkpoints)
             if (found := self.slot.read()) is not None:
-                state = self.changes.resume(found)
+                state = self.changes.resume(found, self.source.has_rest)
                 self._fit(state, partitions, self.checkpoints).configure(self.job)
                 return state
         return TaskState(self.job, partitions, total)
@@ -77,7 +77,7 @@ class Task:
     ) -> TaskState:
         """Check that a stored state was read from the source that we have."""
         if not self.source.replayable:
-            state.offsets.clear()
+            state.restart_offsets()
         if self.source.is_file or not self.source.replayable:  # Files are known by their content.
             state.partitions[: len(partitions)] = partitions
         if gone := set(state.partitions) - set(partitions):
@@ -85,37 +85,6 @@ class Task:
         if state.bookmark is not None:
             self.source.resume(state.bookmark, state.positions())
         return state
-
-    def _open_outputs(self) -> None:
-        for role in OUTPUTS:
-            if url := getattr(self.job, role):
-                sink = (self.slot and self.slot.sink(url)) or open_sink(url, self.job)
-                self._resources.enter_context(self._naming(role))
-                self._resources.callback(sink.close)
-                if self.job.group and not sink.shared:
-                    raise JobError(f"the workers of a group cannot share {url}: write to a topic")
-                self.sinks[role] = sink
-        positions = {role: self._position(role, getattr(self.job, role)) for role in self.sinks}
-        for role, sink in self.sinks.items():
-            with self._naming(role):
-                sink.start(positions[role])
-        if self.state.read and None in positions.values():
-            self.commit()  # So that the checkpoint knows a new output before it has any rows.
-
-    def _position(self, role: str, url: str) -> int | None:
-        """How far the checkpoint counts an output, by whatever path. None for one that is new."""
-        path, written = local_path(url), self.state.written
-        exists = path.is_file() and url != "-"
-        for known in [known for known in written if known[0] == role and known[1] != url]:
-            before = local_path(known[1] or url)  # Format 1 did not note every address.
-            if exists and before.is_file() and path.samefile(before):
-                written[role, url] = written.pop(known)
-        if (role, url) not in written and self.state.read and exists and path.stat().st_size:
-            raise JobError(
-                f"{url} is a new output, and holds rows that the checkpoint does not count: "
-                "name another file, or remove it"
-            )
-        return written.get((role, url))
 
     def attach(self, partitions: Sequence[Partition], assignment: Assignment) -> None:
         """Have the source go on from where the state is."""
@@ -128,115 +97,116 @@ class Task:
                 state.partitions.append(partition)
         for origin, partition in enumerate(state.partitions):
             self.source.seek(partition, state.offsets.get(origin))
-            name = functools.partial(_stream_name, self.source, partition)
-            self._names[partition] = functools.lru_cache(self.job.limits.keys)(name)
+        self.intake.names.clear()
         self.assignment = assignment
 
     def step(self, batches: Sequence[Batch]) -> None:
         """Take in this task's batches, and play whatever is ready."""
-        state = self.state
+        state, source = self.state, self.source
         if not self.dirty:
             self.saved_at = time.monotonic()
-        for batch in batches:
-            if batch.partition in state.partitions:
-                if batch.unfinished and self.checkpoints and not self.frozen:
-                    log.info("The input's last line has no end, so the checkpoint stops before it.")
-                    self.commit()
-                    self.frozen = True
-                origin = state.partitions.index(batch.partition)
-                parts, found = state.decode(origin, batch)
-                for events in parts if self.job.group and state.total > 1 else ():
-                    events.keys = self._stream_names(events, batch)
-                state.merge.add(origin, parts)
-                self.rejects += [(origin, reject) for reject in found]
-                self.dirty = True
-        idle = [self.source.caught_up(partition) for partition in state.partitions]
-        quiet = all(batch.partition not in state.partitions for batch in batches)
-        for ready in state.take(idle, self.source.finished, quiet):
-            self.batcher.add(ready)
+        mine = [batch for batch in batches if batch.partition in state.partitions]
+        for batch in mine:
+            if batch.unfinished and not self.intake.sorts:
+                self._begin_ending()
+            self.intake.add(batch)
             self.dirty = True
-        behind = self.source.replayable and batches and not all(idle)
-        if self.batcher.enough or not behind:
+        idle = [source.caught_up(partition) for partition in state.partitions]
+        if self.checkpoints and source.is_file and any(idle) and not self.ending:
+            self._meet_end(idle)
+        hurry = not (source.replayable and batches and not all(idle))
+        self._take(idle, hurry or source.finished, paused=not mine, last=source.finished)
+        if self.batcher.enough or hurry or source.finished:
             self._play()
+        self._check(paused=not mine and (all(idle) or not source.replayable))
 
-    def _stream_names(self, events: Events, batch: Batch) -> Column:
-        name = self._names[batch.partition]
-        if events.keys is None:
-            return np.array([name(None, None)], object).repeat(len(events))
-        rows = batch.offsets.searchsorted(events.offsets).tolist()
-        names = map(name, events.keys.tolist(), map(batch.keys.__getitem__, rows))
-        return np.fromiter(names, object, len(events))
+    def _check(self, paused: bool = False, ending: bool = False) -> None:
+        settled, self.checked = (
+            not self.checked and self.state.opening is None,
+            self.state.opening is None,
+        )
+        check_input(self.state, self.source, settled, paused, ending)
+
+    def _meet_end(self, idle: Sequence[bool]) -> None:
+        """A file has ended, and may yet grow. The ending begins with the first event to need it."""
+        state = self.state
+        self._take([False] * len(idle), all(idle), paused=False, last=False)
+        waits = len(idle) > 1 and any(
+            end and state.merge.backlog(o) < 2 for o, end in enumerate(idle)
+        )
+        if (waits and (all(idle) or state.opening is None)) or (all(idle) and state.pivot.held):
+            self._begin_ending()
+
+    def _begin_ending(self) -> None:
+        """Checkpoint here. What follows is stored apart, for a later run to play again."""
+        if self.checkpoints and not self.ending:
+            self._take([False] * len(self.state.partitions), True, paused=True, last=False)
+            self._play()
+            self._check(ending=True)
+            self._store()
+            self.ending = True
+
+    def _take(self, idle: Sequence[bool], hurry: bool, paused: bool, last: bool) -> None:
+        if self.intake.survey(idle, hurry, paused, last):
+            self.processor, self.batcher, self.dirty = None, MicroBatcher(), True
+            self.outputs.weights_written.clear()
+        try:
+            for ready in self.intake.take(idle, hurry, last):
+                self.batcher.add(ready)
+                self.dirty = True
+                if self.batcher.enough:
+                    self._play()
+        except OutOfOrder as error:
+            self._undo(error)
+            raise
+
+    def _undo(self, error: OutOfOrder) -> None:
+        """Leave nothing of this attempt in the way of one that sorts."""
+        if not self.outputs.revocable:
+            raise JobError(
+                f"{error}, and rows have been sent already: sort the input, write to a file, "
+                "or say with --grace how far out of order it may be"
+            )
+        if self.changes and self.slot and self.commit_seconds and not self.resumed:
+            blank = TaskState(self.job, self.state.partitions, self.state.total)
+            self.slot.update(self.changes.of(blank))
 
     def _play(self) -> None:
+        rejects, self.intake.rejects = self.intake.rejects, []
         for events in self.batcher.take():
             processor = self._processor()
-            for rows in processor.process(events):
-                self._write("output", rows)
-            self.rejects += processor.rejects
+            for served, answers in processor.process(events):
+                self.outputs.predictions(served, answers, processor.factory.sample.outputs)
+            rejects += processor.rejects
             processor.rejects = []
-        rejects, self.rejects = self.rejects, []
-        self._reject(rejects)
+        self.outputs.rejects(self._note(rejects))
 
     def drain(self) -> None:
         """End the rounds that still wait. This is for the last report, not for the checkpoint."""
         if len(self.state.join):
             processor = self._processor()
             processor.drain()
-            self.state.note(self._locate(processor.rejects))
+            self._note(processor.rejects)
 
     def _processor(self) -> EventProcessor:
-        job = self.state.decoder.settle(self.job)
+        job = self.state.decoder.job
         if self.processor is None or self.processor.job != job:
-            self.processor = EventProcessor(job, self.state.streams, self.state.join)
+            self.processor = EventProcessor(job, self.state)
         return self.processor
 
-    def _locate(self, rejects: list[tuple[int, Reject]]) -> list[Reject]:
-        partitions = self.state.partitions
-        return [
-            reject._replace(where=self.source.describe(partitions[origin], reject.offset))
+    def _note(self, rejects: list[tuple[int, Reject]]) -> list[tuple[int, Reject]]:
+        """Count the rejects, and give them in order, each with its position in words."""
+        describe, partitions = self.source.describe, self.state.partitions
+        located = [
+            (origin, reject._replace(where=describe(partitions[origin], reject.offset)))
             for origin, reject in sorted(rejects, key=lambda pair: (pair[0], pair[1].offset))
         ]
-
-    def _reject(self, found: list[tuple[int, Reject]]) -> None:
-        if rejects := self._locate(found):
-            self.state.note(rejects)
-            names = "where", "reason", "detail", "record"
-            self._write("dead_letter", {n: [getattr(r, n) for r in rejects] for n in names})
-
-    def _write(self, role: str, rows: Rows) -> None:
-        if role in self.sinks:
-            with self._naming(role):
-                self.sinks[role].write(rows)
-                if not self.source.is_file:  # Somebody may be following it.
-                    self.sinks[role].publish()
-
-    @contextlib.contextmanager
-    def _naming(self, role: str) -> Iterator[None]:
-        try:
-            yield
-        except BrokenPipeError:
-            raise  # Whoever was reading has had enough, which the command takes quietly.
-        except OSError as error:
-            url = getattr(self.job, role)
-            raise JobError(f"cannot write to {url}: {error.strerror or error}") from error
-
-    def _write_weights(self) -> None:
-        streams = self.state.streams
-        played = filter(streams.changed.__contains__, streams.by_name)
-        reports = {name: streams.by_name[name].report(detail=False) for name in played}
-        moved = {n: r for n, r in reports.items() if r.rounds != self.weights_written.get(n)}
-        self.weights_written |= {name: report.rounds for name, report in moved.items()}
-        for name in streams.changed - reports.keys():
-            self.weights_written.pop(name, None)
-        if moved:
-            rows = {
-                f: [getattr(r, f) for r in moved.values()] for f in ("rounds", "time", "weights")
-            }
-            self._write("weights", {"stream": [*moved], **rows})
+        self.state.note([reject for _, reject in located])
+        return located
 
     def wanted(self) -> list[Partition]:
         partitions = enumerate(self.state.partitions)
-        return [partition for at, partition in partitions if self.state.merge.backlog(at) < BACKLOG]
+        return [partition for at, partition in partitions if self.intake.backlog(at) < BACKLOG]
 
     def age(self) -> float:
         return time.monotonic() - self.saved_at if self.dirty else 0.0
@@ -247,41 +217,32 @@ class Task:
         return self.dirty and self.age() >= interval
 
     def commit(self) -> None:
+        """Play all that has been read, and store it. While files are sorted, there is nothing."""
+        if self.intake.sorts and not self.source.finished:
+            return
+        if self.intake.undecoded or self.state.opening is not None:
+            idle = [self.source.finished] * len(self.state.partitions)
+            self._take(idle, hurry=True, paused=True, last=False)
+        self._play()
+        self._store()
+
+    def _store(self) -> None:
         """Make outputs durable, then store the checkpoint that counts them."""
         state, started = self.state, time.monotonic()
-        self._play()
-        if "weights" in self.sinks:
-            self._write_weights()
-        for role, sink in self.sinks.items():
-            with self._naming(role):
-                state.written[role, getattr(self.job, role)] = sink.flush()
+        self.outputs.flush()
         if self.changes and self.slot:
-            self.publish()
+            self.outputs.publish()
             state.bookmark = self.source.bookmark(state.positions())
-            self.slot.update(() if self.frozen else self.changes.of(state))
-        state.streams.changed.clear()
-        state.join.labelled.clear()
+            if not self.ending:
+                self.slot.update(self.changes.of(state))
+            else:
+                self.slot.update(self.changes.of_ending(state) if self.source.finished else ())
+        if not self.ending:
+            state.streams.changed.clear()
+            state.join.touched.clear()
         self.source.acknowledge(state.positions())
         self.saved_at, self.dirty = time.monotonic(), False
         self.commit_seconds = self.saved_at - started
 
-    def publish(self) -> None:
-        for role, sink in self.sinks.items():
-            with self._naming(role):
-                sink.publish()
-
     def close(self) -> None:
         self._resources.close()
-
-
-def _stream_name(
-    source: Source, partition: Partition, key: str | None, record_key: bytes | None
-) -> str:
-    """Give a key's plain name only to its one home partition, so that no two tasks share one.
-
-    Anything else is a share of a stream that spans partitions, and its name says so.
-    """
-    whole = key and key.encode() == record_key and not re.search(r"@\d+\Z", key)
-    if key and whole and source.is_home(key.encode(), partition):
-        return key
-    return f"{key or DEFAULT}@{partition.number}"

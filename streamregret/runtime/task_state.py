@@ -1,23 +1,27 @@
 """A task's state: the partitions that are read together, and all that comes of them."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from streamregret.runtime.adapters.registry import build_adapter, find_learner
-from streamregret.runtime.batches import Batch, Events, Partition, Reject
+from streamregret.regret.watermark import DAY, Watermark
+from streamregret.runtime.adapters.registry import build_adapter
+from streamregret.runtime.batches import Batch, Partition, Reject
 from streamregret.runtime.decode import cells
 from streamregret.runtime.decode.decoder import Decoder
+from streamregret.runtime.decode.opening import Opening
+from streamregret.runtime.decode.schema import Schema
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job, duration
+from streamregret.runtime.job import Job, duration, spans
+from streamregret.runtime.ordering.delay import Delay
 from streamregret.runtime.ordering.join import Join
 from streamregret.runtime.ordering.merge import Merge
-from streamregret.runtime.ordering.watermark import Watermark
+from streamregret.runtime.ordering.pivot import Pivot
+from streamregret.runtime.ordering.sorting import TimeOrder
 from streamregret.runtime.settings import settings
-from streamregret.runtime.status import Status
 from streamregret.runtime.streams import Streams
 from streamregret.state import Stateful
 
@@ -28,8 +32,8 @@ class TaskState(Stateful, tag="task state"):
     """What one checkpoint holds. The streams and the join's contents have records of their own."""
 
     _stored = """
-        settings partitions total bookmark offsets written decoder merge watermark read rejected
-        first_rejects
+        settings partitions total bookmark offsets written read opening repeats decoder orders merge
+        pivot watermark delay rejected first_rejects
     """
     _transient = "join streams"
 
@@ -44,12 +48,23 @@ class TaskState(Stateful, tag="task state"):
         """The next offset to read, by place in `partitions`."""
         self.written: dict[tuple[str, str], int] = {}
         """How far each output had got, by role and address."""
-        self.decoder = Decoder(job, find_learner(job.learner).takes_text)
-        self.merge, self.watermark = Merge(), Watermark()
         self.read = 0
+        self.opening: Opening | None = Opening()
+        """None once the schema is settled."""
+        self.repeats: set[tuple[str, int, int]] = set()
+        """Rows of the opening that were written before it was played again."""
+        self.start(job, Schema(classes=job.classes))
+
+    def start(self, job: Job, schema: Schema) -> None:
+        """Make all that comes of the records, as if none had been played."""
+        self.decoder = Decoder(job, schema)
+        self.orders: dict[int, TimeOrder] = {}
+        self.merge, self.pivot, self.delay = Merge(), Pivot(), Delay()
+        self.watermark = Watermark(DAY)
         self.rejected: dict[str, int] = {}
         self.first_rejects: list[Reject] = []
         self._restore()
+        self.join.capacity = job.limits.pending
         self.configure(job)
 
     def _restore(self) -> None:
@@ -60,22 +75,25 @@ class TaskState(Stateful, tag="task state"):
         before, now = self.settings, settings(job)
         changed = {name for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
         self.settings, streams = now, self.streams
-        self.decoder.adopt(Decoder(job, find_learner(job.learner).takes_text))
-        self.watermark.skew = _skew(job)
+        if self.decoder.configure(job) and self.read:
+            self.opening = None  # A column is in or out from now on, and not from the start.
+        skew = None if job.limits.skew is None else duration(job.limits.skew)
+        self.watermark.configure(min(spans(job), default=DAY), skew)
+        for order in self.orders.values() if self.watermark.on_trial else ():
+            order.limit(self.watermark.before)
         window = None if job.join.window is None else duration(job.join.window)
-        kept = self.read and "limits.pending" not in changed
-        room = self.join.capacity if kept else job.limits.pending
+        room = job.limits.pending if "limits.pending" in changed else self.join.capacity
         self.join.configure(window, duration(job.join.grace), _default_label(job), room)
         if "limits.key_idle" in changed:
             streams.period, streams.last_period = -math.inf, {}
         if changed and streams.by_name:
-            fresh = build_adapter(self.decoder.settle(job))
+            fresh = build_adapter(self.decoder.job)
             for adapter in streams.by_name.values():
                 adapter.adopt(fresh)
             streams.changed.update(streams.by_name)
 
-    def decode(self, origin: int, batch: Batch) -> tuple[list[Events], list[Reject]]:
-        """The events and rejects of a batch, less any offsets that were read before."""
+    def unread(self, origin: int, batch: Batch) -> Batch:
+        """The batch less any offsets that were read before. It now counts as read."""
         start = self.offsets.get(origin, 0)
         new = batch.offsets > np.maximum.accumulate(np.append(start - 1, batch.offsets))[:-1]
         if not new.all():
@@ -84,29 +102,14 @@ class TaskState(Stateful, tag="task state"):
         lasts = [*batch.offsets[-1:].tolist(), *(reject.offset for reject in unreadable)]
         self.offsets[origin] = max(start, batch.end, *(last + 1 for last in lasts))
         self.read += batch.offsets.size + len(unreadable)
-        parts, rejects = self.decoder.decode(batch)
-        for events in parts:
-            events.origins = np.full(len(events), origin)
-        return parts, unreadable + rejects
+        return replace(batch, rejects=unreadable)
 
-    def take(self, idle: Sequence[bool], last: bool, quiet: bool) -> Iterator[Events]:
-        """The events that are ready to be played.
-
-        `last` means that no more will be read, and `quiet` that nothing has come for a while.
-        """
-        decoder, parts = self.decoder, self._in_order(idle, last)
-        if decoder.joins:
-            parts = (decoder.asides.clear(each, bool(decoder.fields["key"])) for each in parts)
-        return decoder.counters.sift(parts, wait=not (last or quiet))
-
-    def _in_order(self, idle: Sequence[bool], last: bool) -> Iterator[Events]:
-        for events in self.merge.take(idle):
-            events, retimed = self.watermark.check(events)
-            self.join.count("retimed", retimed)
-            if events:
-                yield events
-        if last:
-            yield from self.watermark.release()
+    def restart_offsets(self) -> None:
+        """For a source that numbers its records anew in each run."""
+        self.offsets.clear()
+        self.repeats.clear()
+        if self.opening is not None:
+            self.opening.renumber()
 
     def positions(self) -> dict[Partition, int]:
         return {self.partitions[origin]: offset for origin, offset in self.offsets.items()}
@@ -125,18 +128,6 @@ class TaskState(Stateful, tag="task state"):
         self.first_rejects += [reject._replace(record=None) for reject in rejects[:room]]
 
 
-def summarise(states: Sequence[TaskState]) -> Status:
-    return Status(
-        streams={name: s for state in states for name, s in state.streams.by_name.items()},
-        read=sum(state.read for state in states),
-        rejected=dict(sum((Counter(state.rejected) for state in states), Counter())),
-        first_rejects=tuple(r for state in states for r in state.first_rejects)[:FIRST_REJECTS],
-        outcomes=dict(sum((Counter(state.join.counts) for state in states), Counter())),
-        pending=sum(len(state.join) for state in states),
-        roles=next((state.decoder.roles for state in states if state.read), None),
-    )
-
-
 def _default_label(job: Job) -> float | str | None:
     """The default label in the form that the decoder gives labels."""
     if (given := job.join.default) is None:
@@ -148,10 +139,3 @@ def _default_label(job: Job) -> float | str | None:
         return text
     fit = "one of --classes" if job.classes else "a number"
     raise JobError(f"the default label {cells.shown(text)} is not {fit}")
-
-
-def _skew(job: Job) -> float:
-    timed = [window for window in job.windows if isinstance(window, str) and not window.isdigit()]
-    spans = [duration(s) for s in (*timed, job.join.window, job.limits.key_idle) if s is not None]
-    # Events that are days apart come with long spans, and their leaps are no surprise.
-    return max(duration(job.limits.skew), 10 * max(spans)) if spans else math.inf

@@ -15,7 +15,7 @@ from benchmarks.broker import Noida, new_name
 from benchmarks.servers import free_port, wait_for
 from streamregret.runtime.checkpoints import read_status
 from streamregret.runtime.errors import JobError, Unavailable
-from streamregret.runtime.produce import produce
+from streamregret.runtime.output.produce import produce
 from streamregret.runtime.protocols import open_store
 from streamregret.runtime.runner import Runner
 from tests.runtime.feeds import Logs, apart, job, rounds, run, write_lines

@@ -1,5 +1,6 @@
 """Seeded events, and a source that cuts them into batches at random."""
 
+import csv
 import json
 import random
 
@@ -65,6 +66,22 @@ class Logs(Source):
         return [Batch(Partition("log", n), offsets, records)] if records else []
 
 
+class Paced(Logs):
+    """A live stream, which pauses after some of its batches."""
+
+    def __init__(self, *logs, pauses=1.0, **settings):
+        super().__init__(*logs, **settings)
+        self.pauses, self.paused = pauses, True
+
+    def poll(self):
+        self.paused = not self.paused and self.rng.random() < self.pauses
+        if not self.paused:
+            return super().poll()
+        if self.after_poll:
+            self.after_poll(self.polls)
+        return []
+
+
 def job(**settings):
     return load_job(None, {"source": "log"} | settings)
 
@@ -77,9 +94,18 @@ def run(source, **settings):
 
 
 def lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
 def write_lines(path, events):
     path.write_text("".join(json.dumps(event) + "\n" for event in events))
+    return str(path)
+
+
+def write_table(path, events):
+    events = list(events)
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, dict.fromkeys(name for event in events for name in event))
+        writer.writeheader()
+        writer.writerows(events)
     return str(path)

@@ -56,8 +56,8 @@ def in_turn(events, keys):
 
 
 def test_few_changes_among_many_keys_are_a_small_share_of_the_bytes_in_a_directory(tmp_path):
-    events, sizes = in_turn(rounds(302), 300), []
-    for count in 300, 302:
+    events, sizes = in_turn(rounds(1202), 300), []
+    for count in 1200, 1202:
         resumed = run(Logs(events[:count]), key="shop", checkpoint=str(tmp_path))
         sizes.append((tmp_path / "0.0.records").stat().st_size)
     assert 0 < sizes[1] - sizes[0] < 0.02 * sizes[0]
@@ -65,8 +65,8 @@ def test_few_changes_among_many_keys_are_a_small_share_of_the_bytes_in_a_directo
 
 
 def test_few_changes_among_many_keys_are_a_small_share_of_the_bytes_in_a_topic(broker):
-    events, sizes, topic = in_turn(rounds(302), 300), [], new_name()
-    for count in 300, 302:
+    events, sizes, topic = in_turn(rounds(1202), 300), [], new_name()
+    for count in 1200, 1202:
         resumed = run(Logs(events[:count]), key="shop", checkpoint=broker.url(topic))
         sizes.append(sum(map(len, broker.read(topic, decode=bytes))))
     assert 0 < sizes[1] - sizes[0] < 0.02 * sizes[0]

@@ -108,11 +108,11 @@ def test_the_other_fields_of_a_label_change_nothing(settings, largest):
     wordy = [event | {"latency": 55.5} if "y" in event else event for event in plain]
     found = run(Logs(wordy, largest=largest), id="id", **settings)
     assert found.to_dict() == run(Logs(plain), id="id", **settings).to_dict()
-    assert found.roles.taken["left out, only beside labels"] == ("latency",)
+    assert found.schema.taken["left out, only beside labels"] == ("latency",)
 
 
 def test_a_key_that_no_record_has_is_named():
-    with pytest.raises(JobError, match="no record has 'store' \\(--key\\)"):
+    with pytest.raises(JobError, match="no column is called 'store' \\(--key\\)"):
         run(Logs(rounds(5)), id="id", key="store")
 
 

@@ -136,13 +136,13 @@ def test_more_switches_make_the_lifetime_inexact(stopped, switches, exact):
     indirect=["stopped"],
 )
 def test_the_wait_for_labels_can_change_and_every_round_still_ends(stopped, join):
-    quick = [{"time": runs.START + t, "id": f"q{t}", "shop": "oslo"} for t in range(200, 203)]
+    quick = [{"time": runs.START + t, "id": f"q{t}", "shop": "oslo"} for t in range(200, 600, 50)]
     stopped.after += [event | {"a": 1.0, "b": 2.0, "c": 3.0, "y": 1.0} for event in quick]
     status = stopped.resume(join=join)
     ended = sum(status.outcomes.get(outcome, 0) for outcome in ("joined", "expired"))
     assert ended >= 120 and not status.rejected
     live = stopped.stored()  # Before the end of the input ends the rounds that wait.
-    assert status.outcomes["joined"] - live.outcomes["joined"] <= 3 * bool(join)
+    assert status.outcomes["joined"] - live.outcomes["joined"] <= 2 * bool(join)
 
 
 def test_a_lower_limit_on_keys_keeps_those_that_there_are(stopped):

@@ -200,7 +200,7 @@ class Evidence(Compiled, tag="evidence"):
         gain = self._enter(self.fired_by[slot], slot, outcome, regret, size)
         credit = self.credit[slot] + gain - self.pace[slot] / 3
         self.credit[slot] = max(credit, 0.0)
-        held = self.time - self.fired_time[slot] < self.hold
+        held = abs(self.time - self.fired_time[slot]) < self.hold  # That time may have been wrong.
         if credit >= self.patience:
             self._renew(self.fired_by[slot], slot)
         elif credit <= 0 and not held:

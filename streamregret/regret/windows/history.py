@@ -136,12 +136,13 @@ class WindowHistory(Compiled, tag="window history"):
     def rows(self) -> IntVector:
         """Where the slices inside the window are, oldest first."""
         rows = np.arange(max(self.opened - self.slices, 0), self.opened) % self.slices
-        return np.asarray(rows[self.index[rows] > self.index[self.row] - self.slices])
+        ages = self.index[self.row] - self.index[rows]
+        return np.asarray(rows[(ages >= 0) & (ages < self.slices)])
 
     @kernel
     def add(self, round: Round, weights: Vector, scratch: Matrix) -> bool:
         position = round.time if self.timed else round.number - 1.0
-        inside = self.edge - 2 * self.length <= position < self.edge  # A leap may be undone.
+        inside = self.edge - 2 * self.length / self.slices <= position < self.edge  # Or came back.
         full = not inside and self._open(position, scratch)
         row, regrets, top = self.row, round.regrets, -math.inf
         total, prefix, suffix = self.total[row], self.prefix[row], self.suffix[row]
@@ -177,7 +178,7 @@ class WindowHistory(Compiled, tag="window history"):
         interval, dynamic = -math.inf, 0.0
         for opened in range(max(self.opened - self.slices, 0), self.opened):
             row = opened % self.slices
-            if self.index[row] > self.index[self.row] - self.slices:
+            if 0 <= self.index[self.row] - self.index[row] < self.slices:
                 across = self.worst[row]
                 for i in fours(carried.size):
                     across = maximum(across, carried[i] + self.prefix[row][i])

@@ -153,8 +153,8 @@ class Buckets(Compiled, tag="buckets"):
         """Where the parts inside the window are, oldest first."""
         parts = self.parts.tolist()
         order = (n % BUCKETS for n in range(max(self.opened - BUCKETS, 0), self.opened))
-        expired = max(parts) - BUCKETS
-        return [row for row in order if parts[row] > expired]
+        newest = parts[max(self.opened - 1, 0) % BUCKETS]  # Any later one had wrong times.
+        return [row for row in order if newest - BUCKETS < parts[row] <= newest]
 
     def replay(self, comparators: Comparators, traced: bool) -> None:
         comparators.restart(0, traced)

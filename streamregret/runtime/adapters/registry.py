@@ -20,6 +20,20 @@ class LearnerKind(NamedTuple):
     verbatim: tuple[str, ...] = ()
     """Fields, with any nested in them, that name things and so are never read as numbers."""
 
+    @property
+    def blends(self) -> bool:
+        """Whether each column is a forecast of the label."""
+        return self.builder == "forecasts:blend"
+
+    @property
+    def decides(self) -> bool:
+        return self.builder.startswith("policies:")
+
+    @property
+    def predicts(self) -> bool:
+        """Whether a label is the truth, and not the reward for a choice."""
+        return not self.verbatim
+
 
 def _rule(name: str) -> LearnerKind:
     return LearnerKind("forecasts:blend", f"experts.{name}", takes_text=False)

@@ -1,6 +1,8 @@
 """What a cell means, whether it was a CSV field, a JSON value or a Parquet value."""
 
+import ast
 import math
+import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamregret.runtime.batches import Column
+from streamregret.runtime.batches import Column, as_objects
 
 Cells = Sequence[Any] | Column
 Floats = NDArray[np.float64]
@@ -18,7 +20,14 @@ Floats = NDArray[np.float64]
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "?", "\\n"})
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
+NOT_TEXT = "\N{REPLACEMENT CHARACTER}"
+BASE64 = re.compile(r"(?![A-Z]?[a-z]+\Z)([\w+/]{4}){0,2}[\w+/]{2}[\w+/=]{2}", re.ASCII)
 _LONGEST_NUMBER = 400
+_DRESSED = re.compile(
+    r"(?P<debit>\()?(?P<sign>[-+]?)(?:[$€£¥₹] ?)?(?P<inner>(?(debit)|\(?))"
+    r"(?P<digits>-?[\d.]+)\s?(?:[$€£¥₹]|(?P<percent>%))?(?P<close>\)?)"
+)
+_WHOLE = re.compile(r"\A(-?(?:0|[1-9]\d*))\.0+\Z")
 
 
 def number(cell: Any, truth: bool = False) -> float | None:
@@ -28,6 +37,8 @@ def number(cell: Any, truth: bool = False) -> float | None:
     --------
     >>> number(" 1e3 "), number("NA"), number("soon"), number("Yes", truth=True)
     (1000.0, nan, None, 1.0)
+    >>> number("(462.74)"), number("-$5"), number("1.5 €"), number("12%")
+    (-462.74, -5.0, 1.5, 0.12)
     """
     if type(cell) is float:
         return cell
@@ -50,6 +61,18 @@ def number(cell: Any, truth: bool = False) -> float | None:
     except OverflowError:
         return math.inf
     except (TypeError, ValueError):
+        return _undressed(cell) if isinstance(cell, str) else None
+
+
+def _undressed(cell: str) -> float | None:
+    """A number as a spreadsheet shows money, a debit or a percentage."""
+    parts = _DRESSED.fullmatch(cell)
+    if parts is None or bool(parts["debit"] or parts["inner"]) != bool(parts["close"]):
+        return None
+    sign, scale = "-" * bool(parts["close"]) + parts["sign"], "e-2" * bool(parts["percent"])
+    try:
+        return float(sign + parts["digits"] + scale)
+    except ValueError:
         return None
 
 
@@ -70,8 +93,35 @@ def numbers(cells: Cells, truth: bool = False) -> tuple[Floats, list[int]]:
     return np.array(read, float), [row for row, value in enumerate(read) if value is None]
 
 
+def filled(cells: Cells) -> NDArray[np.intp]:
+    """The rows whose cells are not empty."""
+    values, others = numbers(cells)
+    given = ~np.isnan(values)
+    given[others] = True
+    return np.flatnonzero(given)
+
+
+def structured(cell: Any) -> Any:
+    """A cell without its padding, or the list that it spells, as CSV has to.
+
+    Examples
+    --------
+    >>> structured("[3, 25]"), structured("['a', 'b']"), structured("[3 25]"), structured(" [a] ")
+    ([3, 25], ['a', 'b'], [3, 25], '[a]')
+    """
+    if not isinstance(cell, str):
+        return cell if cell == cell else None
+    if (cell := cell.strip()).startswith("[") and cell.endswith("]") and cell.count("[") < 32:
+        with suppress(ValueError):
+            return msgspec.json.decode(cell)
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            items = cell if "," in cell else re.sub(r"(?<=[\d.'])\s+(?=[-\d'])", ",", cell)
+            return msgspec.json.decode(msgspec.json.encode(ast.literal_eval(items)))
+    return cell or None
+
+
 def text(cell: Any) -> str | None:
-    """A cell as an id, a key or a class, so that 7, 7.0 and "7" are the same one.
+    """A cell as an id, a key or a class, so that 7, 7.0, "7" and "7.0" are the same one.
 
     Examples
     --------
@@ -79,7 +129,8 @@ def text(cell: Any) -> str | None:
     ('7', '007', 'true', None, None)
     """
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell.strip()) or None
+        cell = unicodedata.normalize("NFC", cell.strip())
+        return (_WHOLE.sub(r"\1", cell) if ".0" in cell else cell) or None
     if isinstance(cell, int | float) and cell == cell:
         return str(cell).lower().removesuffix(".0")
     return None
@@ -90,9 +141,18 @@ def texts(cells: Cells) -> Column:
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {int}:
         return objects([cell if cell is None else f"{cell}" for cell in cells])
-    if kinds == {str} and "".join(filter(None, cells)).isascii():
+    if kinds == {str} and (joined := "".join(filter(None, cells))).isascii() and ".0" not in joined:
         return objects([(cell and cell.strip()) or None for cell in cells])
     return objects(list(map(text, cells)))
+
+
+def as_written(cells: Cells) -> Column:
+    """For an output to repeat. A whole number that was read into a float is whole again."""
+    if not isinstance(cells, np.ndarray) or cells.dtype == object:
+        return objects([cell if cell == cell != "" else None for cell in as_list(cells)])
+    whole, column = (cells % 1 == 0) & (abs(cells) < 2**63), as_objects(cells)
+    column[whole] = cells[whole].astype(np.int64)
+    return column
 
 
 def merged(first: Cells | None, second: Cells) -> Cells:
@@ -119,6 +179,15 @@ def mixed(values: Floats, others: dict[int, Any]) -> Column:
     column: Column = np.where(np.isnan(values), np.array(None), values)
     column[list(others)] = objects(list(others.values()))
     return column
+
+
+def hint(cell: Any) -> str:
+    """How a number may have come to be unreadable, if the cell shows that."""
+    if isinstance(cell, str) and NOT_TEXT in cell:
+        return "the text is not UTF-8: name its encoding with --encoding"
+    if isinstance(cell, str) and BASE64.fullmatch(cell):
+        return "if it is a decimal in base64, give Kafka Connect decimal.handling.mode=double"
+    return ""
 
 
 def shown(cell: Any) -> str:

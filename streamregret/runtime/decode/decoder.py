@@ -1,6 +1,6 @@
-"""Checks raw records and turns them into events, a column at a time."""
+"""Checks raw records and turns them into events under a schema, a column at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from itertools import chain
 from typing import Any
@@ -9,23 +9,21 @@ import msgspec
 import numpy as np
 
 from streamregret.runtime.batches import LOOSE, Batch, Column, Events, Reject, present
-from streamregret.runtime.decode import cells
-from streamregret.runtime.decode.asides import Asides
-from streamregret.runtime.decode.cells import Cells, shown
-from streamregret.runtime.decode.counters import Counters
-from streamregret.runtime.decode.faults import Faults, reject
+from streamregret.runtime.decode import cells, roles, times
+from streamregret.runtime.decode.cells import Cells, Floats, shown
+from streamregret.runtime.decode.faults import Faults, Problem, Unreadable, reject
 from streamregret.runtime.decode.features import Features
-from streamregret.runtime.decode.labels import Labels
+from streamregret.runtime.decode.kinds import FirstCells, Judge
 from streamregret.runtime.decode.records import MAX_FIELDS, MAX_NAME, Table, read_table
-from streamregret.runtime.decode.roles import Summary, among, find, fold, no_column, role_fields
-from streamregret.runtime.decode.times import Times
+from streamregret.runtime.decode.roles import among, find, fold, no_column
+from streamregret.runtime.decode.schema import EMPTY, IGNORED, SERVED, USED, Schema, Summary
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import Job, spans
+from streamregret.runtime.ordering.pivot import NAME, VALUE
 from streamregret.state import Stateful
 
-_ORDER = ("label", "time", "id", "key", "served", "candidates", "features")
-_COUNTS = "left out, a row number or id"
-_ASIDE = "left out, only beside labels"
+_MOST_NOTED = 1_000
+"""Columns with unreadable cells."""
 
 
 class Decoder(Stateful, tag="decoder"):
@@ -34,163 +32,260 @@ class Decoder(Stateful, tag="decoder"):
     Examples
     --------
     >>> from streamregret.runtime.batches import Partition
-    >>> decoder = Decoder(Job(source="-"), takes_text=False)
+    >>> decoder = Decoder(Job(source="-"), Schema())
     >>> records = [b'{"Y": "3", "model": {"a": 2.5}, "city": "Oslo"}', b"not json"]
     >>> (events,), rejects = decoder.decode(Batch(Partition("-"), np.array([1, 2]), records))
     >>> list(events.rows()), events.labels, rejects[0].reason
     ([{'model.a': 2.5}], array([3.]), 'malformed')
-    >>> print(decoder.roles)
+    >>> print(decoder.summary)
     label: 'Y'
     candidates: 'model.a'
     left out, not numbers: 'city'
     """
 
-    _stored = """
-        fields required max_bytes max_features times labels features joins asides counters
-        unreadable first_unreadable
-    """
+    _stored = "schema trials events unreadable chosen required tolerated"
+    _transient = "job fields features needs_time header_checked"
 
-    def __init__(self, job: Job, takes_text: bool) -> None:
-        self.fields = role_fields(job)
-        named = {"--time": job.time, "--id": job.id, "--key": job.key, "--served": job.served}
-        required = [("--target", job.target), *named.items(), *(("--use", n) for n in job.use)]
-        required += [("--ignore", name) for name in job.ignore]
-        self.required = [] if job.join.labels else [(flag, n) for flag, n in required if n]
-        self.max_bytes = job.limits.record_bytes
-        self.max_features = MAX_FIELDS if takes_text else job.limits.candidates
-        self.times = Times(job)
-        self.labels = Labels(job, takes_text)
-        self.features = Features(job, self.labels, takes_text)
-        self.joins = bool(job.id)
-        # These two are for the events once they are in order.
-        self.asides = Asides()
-        self.counters = Counters(self.features.use, enabled=not takes_text)
-        self.unreadable = 0
-        self.first_unreadable = ""
+    def __init__(self, job: Job, schema: Schema) -> None:
+        self.events = 0
+        self.unreadable: dict[str, Unreadable] = {}
+        self.chosen = _chosen(job)
+        self.take(job, schema)
 
-    def adopt(self, fresh: "Decoder") -> None:
-        """Take the settings of a decoder that was made for the job as it is now."""
-        for name in "fields", "required", "max_bytes", "max_features", "joins":
-            setattr(self, name, getattr(fresh, name))
-        self.times.needed = fresh.times.needed
-        self.features.adopt(fresh.features)
-        self.counters.want(fresh.features.use)
+    def take(self, job: Job, schema: Schema) -> None:
+        """Go on under a schema that reads the events so far as the last one did."""
+        self.schema = schema
+        self.trials: dict[str, FirstCells] = {}
+        self.configure(job)
+
+    def configure(self, job: Job) -> bool:
+        """Take the job's settings. Returns whether --use or --ignore now treat a column anew."""
+        schema, changed = self.schema, [name for _, name in self.chosen ^ _chosen(job)]
+        for name in [name for name in schema.kinds if among(name, changed)]:
+            schema.kinds[name] = EMPTY
+            for table in schema.problems, self.trials, self.unreadable:
+                table.pop(name, None)
+        if job.time_format:
+            schema.problems = {n: p for n, p in schema.problems.items() if "time" not in p.kind}
+        self.chosen, self.header_checked = _chosen(job), bool(job.join.labels)
+        self.fields = roles.role_fields(job, schema.found)
+        self.features = Features(Judge(job, schema), self.trials)
+        by_time = bool(self.fields["issued"] or job.pivot)
+        self.needs_time = by_time or bool(spans(job))
+        # --labels implies --id id, which rows that meet by their time do not need.
+        unneeded = ("--id", "id") if by_time and job.join.labels else None
+        self.required = [pair for pair in roles.required_fields(job) if pair != unneeded]
+        timed = self.needs_time or job.time or job.time_format
+        self.tolerated = [*job.use, *([] if timed else self.fields["time"])]
+        """The columns whose cells may be unreadable."""
+        found: dict[str, Any] = {role: next(iter(self.fields[role]), None) for role in schema.found}
+        if schema.classes:
+            found |= {"classes": schema.classes, "loss": job.loss or "log"}
+        self.job = msgspec.structs.replace(job, **found)
+        """With what the schema adds to it."""
+        return bool(changed)
 
     @property
-    def roles(self) -> Summary:
-        taken: dict[str, list[str]] = {role: [] for role in _ORDER}
-        unfit = dict.fromkeys(self.counters.found, _COUNTS) | dict.fromkeys(
-            self.asides.found, _ASIDE
+    def summary(self) -> Summary:
+        notes = (
+            f"unreadable cells of {shown(name)}: {found.count:,}, first at {found.first}"
+            for name, found in sorted(self.unreadable.items())[:5]
         )
-        for name, role in self.features.roles().items():
-            taken.setdefault(unfit.get(name, role), []).append(name)
-        taken["classes"] = list(self.labels.classes)
-        warnings = [*self.features.doubts(), *self.times.doubts()]
-        if self.unreadable:
-            warnings.append(f"cells taken as empty: {self.unreadable:,}; {self.first_unreadable}")
-        return Summary({r: tuple(names) for r, names in taken.items() if names}, tuple(warnings))
+        return self.schema.summary(tuple(notes))
 
-    def settle(self, job: Job) -> Job:
-        """The job, with the classes that the first event showed."""
-        if not self.labels.classes:
-            return job
-        return msgspec.structs.replace(job, classes=self.labels.classes, loss=job.loss or "log")
+    def problems(self) -> Iterator[Problem]:
+        kinds = self.schema.kinds
+        for flag, name in self.required if kinds else ():
+            if not roles.has_column(flag, name, kinds):
+                yield Problem("missing_column", no_column(flag, name, [*kinds]))
+            elif flag == "--served" and SERVED not in kinds.values():
+                kind = next((kinds[each] for each in find(name, kinds)), EMPTY)
+                cause = "no probabilities" if "probabilities" in kind else "no numbers"
+                yield Problem("unusable_column", f"{shown(name)} (--served) holds {cause}")
+        yield from self.schema.problems.values()
+        for name, found in self.unreadable.items():
+            if cells.NOT_TEXT in found.first and kinds.get(name) in ("id", "key"):
+                yield Problem("unreadable_cells", found.first)
+            elif found.are_many(self.events) and not among(name, self.tolerated):
+                leave = "--ignore leaves it out, and " * (kinds.get(name) in USED)
+                cause = f"{found.count:,} cells of {shown(name)} cannot be read"
+                remedy = f"{leave}--use {shown(name)} goes on without such cells"
+                yield Problem("unreadable_cells", f"{cause}, first at {found.first} ({remedy})")
 
-    def decode(self, batch: Batch) -> tuple[list[Events], list[Reject]]:
-        """The batch's good events, if it has any, and the rest."""
-        if batch.columns:
-            self._require(batch.columns)
-        named = [*chain(*self.fields.values()), *filter(None, [self.features.served])]
-        table, rejects = read_table(batch, self.max_bytes, set(map(fold, named)))
+    def decode(
+        self, batch: Batch, where: Callable[[int], str] = "record {}".format
+    ) -> tuple[list[Events], list[Reject]]:
+        """The batch's good events, if it has any, and the rest. `where` describes an offset."""
+        if batch.columns and not self.header_checked:
+            self._check_header([*dict.fromkeys(chain(batch.columns, self.schema.kinds))])
+        named = [*chain(*self.fields.values()), *filter(None, [self.job.served])]
+        table, rejects = read_table(batch, self.job.limits.record_bytes, set(map(fold, named)))
         if not len(table.rows):
             return [], sorted(rejects)
         faults = Faults()
         events = self._events(batch, table, faults)
-        self._count_unreadable(events, faults)
+        self._count_unreadable(events, faults, where)
         if bad := faults.rejected:
             rejects += [reject(batch, table.rows[row], *why) for row, why in bad.items()]
             events = events[np.delete(np.arange(len(events)), list(bad))]
         return [events] if events else [], sorted(rejects)
 
-    def _require(self, columns: Mapping[str, Cells]) -> None:
-        for flag, name in self.required:
-            stem = flag in ("--use", "--ignore") and any(among(other, [name]) for other in columns)
-            stem |= flag == "--served" and any(other.startswith(name) for other in columns)
-            if not (stem or find(name, columns)):
-                raise JobError(no_column(flag, name, list(columns)))
+    def _check_header(self, names: list[str]) -> None:
+        """A table says what columns it has, so a wrong name shows at once."""
+        job, self.header_checked = self.job, True
+        named = [("--target", job.target), *self.required, *sorted(self.chosen)]
+        for flag, name in named:
+            in_rows = job.pivot and flag in ("--target", "--served", "--use", "--ignore")
+            if not (in_rows or roles.has_column(flag, name, names)):
+                raise JobError(no_column(flag, name, names))
 
     def _events(self, batch: Batch, table: Table, faults: Faults) -> Events:
         found, rest = self._divide(table.columns)
         events = Events(batch.offsets[table.rows])
-        ids, keys, labels = (reduce(cells.merged, found[r], None) for r in ("id", "key", "label"))
-        events.ids, events.keys = _names("id", ids, faults), _names("key", keys, faults)
+        one = {r: reduce(cells.merged, found[r], None) for r in found.keys() - {"time"}}
+        events.ids, events.keys = (self._names(role, one[role], faults) for role in ("id", "key"))
         logged = None if batch.timestamps is None else batch.timestamps[table.rows]
-        events.times = self.times.read(found["time"], logged, len(events), faults)
-        rest = self.features.choose(rest)
-        self.labels.seek_classes(self.features.rows(rest, table.loose), labels)
-        if labels is not None:
-            events.labels = self.labels.read(labels, faults)
-        events.features = self.features.read(rest, faults)
-        if table.loose:
-            events.features[LOOSE] = self.features.read_loose(table.loose, faults)
-        if table.loose or len(events.features) > self.max_features:
-            self._check_width(events, faults, whole_table=batch.columns is not None)
-        self._check_whole(events, list(table.columns), faults)
+        self._read_time(events, found["time"], logged, faults)
+        if one["pivot names"] is not None and one["pivot values"] is not None:
+            one["label"] = self._read_long(events, one, faults)
+        if one["label"] is not None:
+            events.labels = self.features.labels.read(one["label"], faults)
+        self.features.read(rest, table.loose, events, faults)
+        limit = MAX_FIELDS if self.features.takes_text else self.job.limits.candidates
+        if table.loose or len(events.features) > limit:
+            _check_width(events, limit, faults, whole_table=batch.columns is not None)
+        if self.fields["issued"]:
+            self._read_issued(events, one["issued"], faults)
+        self._check_whole(events, faults)
         return events
 
     def _divide(self, columns: Mapping[str, Cells]) -> tuple[dict[str, Any], dict[str, Cells]]:
         """Each role's columns, however they are spelt, and the columns that have no role."""
         found: dict[str, list[Cells]] = {role: [] for role in self.fields}
-        rest = dict(columns)
+        spellings: dict[str, list[str]] = {}
+        for name in columns:
+            spellings.setdefault(fold(name), []).append(name)
+        unclaimed = dict(columns)
         for role, fields in self.fields.items():
-            for name in (name for field in fields for name in find(field, columns)):
+            for name in (n for f in fields for n in find(f, spellings.get(fold(f), ()))):
                 found[role].append(columns[name])
-                if rest.pop(name, None) is not None:
-                    self.features.taken[name.strip()] = role
+                if unclaimed.pop(name, None) is not None:
+                    self.schema.kinds[name.strip()] = role
+        rest: dict[str, Cells] = {}
+        for name, column in unclaimed.items():
+            rest[name.strip()] = cells.merged(rest.get(name.strip()), column)
         return found, rest
 
-    def _count_unreadable(self, events: Events, faults: Faults) -> None:
-        kept = [(row, why) for row, why in faults.unreadable if row not in faults.rejected]
-        if kept and not self.unreadable:
-            row, why = min(kept)
-            self.first_unreadable = f"the first is in record {events.offsets[row]}, where {why}"
-        self.unreadable += len(kept)
+    def _names(self, role: str, column: Cells | None, faults: Faults) -> Column | None:
+        if column is None:
+            return None
+        names = cells.texts(column)
+        given = [*filter(None, names.tolist())]
+        if max(map(len, given), default=0) > MAX_NAME or cells.NOT_TEXT in "".join(given):
+            for row, name in enumerate(names):
+                if name and len(name) > MAX_NAME:
+                    faults.add(row, "too_large", f"the {role} is over {MAX_NAME:,} characters")
+                elif name and cells.NOT_TEXT in name:
+                    why = f"the {role} is {shown(name)}; {cells.hint(name)}"
+                    faults.add_cell(row, self.schema.named(role)[0], name, why, "malformed")
+        return names
 
-    def _check_width(self, events: Events, faults: Faults, whole_table: bool) -> None:
-        widths = np.zeros(len(events), int)
-        for name, column in events.features.items():
-            widths += [len(x or ()) for x in column] if name == LOOSE else present(column)
-        why = f"more than {self.max_features:,} candidates at once (limits.candidates)"
-        if whole_table and widths.min() > self.max_features:
-            raise JobError(f"the table has {why}")
-        for row in np.flatnonzero(widths > self.max_features).tolist():
-            faults.add(row, "too_large", why)
+    def _seconds(self, role: str, column: Cells, faults: Faults) -> Floats:
+        seconds, wrong = times.read_times(column, self.job.time_format or self.schema.time_format)
+        name = next(iter(self.schema.named(role) if wrong else ()), self.fields[role][0])
+        for row, why in wrong.items():
+            faults.add_cell(row, name, column[row], why, "bad_time" * self.needs_time)
+        return seconds
 
-    def _check_whole(self, events: Events, names: list[str], faults: Faults) -> None:
+    def _read_time(
+        self, events: Events, columns: list[Cells], logged: Floats | None, faults: Faults
+    ) -> None:
+        """From the first column that has a time, or else from the log."""
+        seconds = np.full(len(events), np.nan)
+        if columns:
+            seconds = self._seconds("time", written := times.joined(columns), faults)
+            if self.job.output:
+                events.stamps = cells.as_written(written)
+        if logged is not None:
+            seconds = np.where(np.isnan(seconds), logged, seconds)
+        absent = np.isnan(seconds)
+        for row in np.flatnonzero(absent).tolist() if self.needs_time else ():
+            faults.add(row, "no_time", "it has no time, which the job needs; see --time")
+        events.times = None if absent.all() else seconds
+
+    def _read_issued(self, events: Events, column: Cells | None, faults: Faults) -> None:
+        issued = np.full(len(events), np.nan)
+        issued = issued if column is None else self._seconds("issued", column, faults)
+        featured = events.featured()
+        for row in np.flatnonzero(featured & np.isnan(issued)).tolist():
+            faults.add(row, "no_time", "it does not say when it was forecast; see --issued")
+        if events.times is not None:  # A label is known to a forecast made at its very time.
+            events.issued = np.where(featured, issued, np.nextafter(events.times, -np.inf))
+
+    def _read_long(self, events: Events, columns: Mapping[str, Any], faults: Faults) -> Any:
+        """Give each row of a long table its one forecast. Returns the labels' cells."""
+        names = self._names("pivot names", columns["pivot names"], faults)
+        assert names is not None
+        job, kinds, values = self.job, self.schema.kinds, columns["pivot values"]
+        renamed, labels = {}, columns["label"]
+        for name in dict.fromkeys(filter(None, names.tolist())):
+            if fold(name) == fold(job.target):
+                rows = np.where(names == name, cells.objects(cells.as_list(values)), np.array(None))
+                kinds[name], labels = "label", cells.merged(labels, rows)
+            elif among(name, job.ignore):
+                kinds[name] = IGNORED
+            else:
+                kinds[name] = self.features.judge.used_as(name)
+                renamed[name] = self.features.learner_name(name)
+        events.features[NAME] = cells.objects([*map(renamed.get, names.tolist())])
+        events.features[VALUE] = self.features.column(
+            self.fields["pivot values"][0], values, faults
+        )
+        events.features[VALUE][~present(events.features[NAME])] = None
+        return labels
+
+    def _count_unreadable(
+        self, events: Events, faults: Faults, where: Callable[[int], str]
+    ) -> None:
+        noted = self.unreadable
+        for row, name, why in sorted(faults.unreadable):
+            if row in faults.rejected and faults.rejected[row][0] == "total":
+                continue
+            if name not in noted and len(noted) < _MOST_NOTED:
+                noted[name] = Unreadable(f"{where(int(events.offsets[row]))}: {why}")
+            if name in noted:
+                noted[name].add(self.events + row)
+        self.events += len(events)
+
+    def _check_whole(self, events: Events, faults: Faults) -> None:
         """Reject what is neither a round, nor a prediction, nor a label for one."""
-
-        def has(column: Column | None) -> Any:
-            return np.zeros(len(events), bool) if column is None else present(column)
-
-        featured, answers = events.featured(), has(events.ids) & has(events.labels)
-        for row in np.flatnonzero(~featured & ~answers).tolist():
+        job, labelled, keyless = self.job, events.has(events.labels), ~events.has(events.keys)
+        answers = labelled & events.has(events.ids)
+        if job.key and (job.id or self.schema.apart) and (answers & keyless).any():
+            for name, column in events.features.items():  # A whole round would have its key.
+                events.features[name] = column = column.copy()
+                column[answers & keyless] = None
+        featured = events.featured()
+        by_time = bool(job.pivot) | (labelled & bool(job.issued))
+        for row in np.flatnonzero(~featured & ~answers & ~by_time).tolist():
             lacks = "label" if events.ids is not None and events.ids[row] else "id to join it by"
             hint = "class names need --classes" if lacks == "label" else "see --id"
             faults.add(row, "no_features", f"it has no forecast or feature, and no {lacks}; {hint}")
-        for key in self.fields["key"]:
-            why = no_column("--key", key, names) if events.keys is None else f"no {shown(key)}"
-            for row in np.flatnonzero(
-                featured & ~has(events.keys) & ~(answers & self.joins)
-            ).tolist():
-                faults.add(row, "no_key", why)
+        if job.key:
+            for row in np.flatnonzero(keyless & (featured | ~answers)).tolist():
+                faults.add(row, "no_key", f"no {shown(job.key)}")
 
 
-def _names(role: str, column: Cells | None, faults: Faults) -> Column | None:
-    if column is None:
-        return None
-    names = cells.texts(column)
-    if max(map(len, filter(None, names.tolist())), default=0) > MAX_NAME:
-        for row, name in enumerate(names):
-            if name and len(name) > MAX_NAME:
-                faults.add(row, "too_large", f"the {role} is over {MAX_NAME:,} characters")
-    return names
+def _chosen(job: Job) -> set[tuple[str, str]]:
+    return {*(("--use", name) for name in job.use), *(("--ignore", name) for name in job.ignore)}
+
+
+def _check_width(events: Events, limit: int, faults: Faults, whole_table: bool) -> None:
+    widths = np.zeros(len(events), int)
+    for name, column in events.features.items():
+        widths += [len(x or ()) for x in column] if name == LOOSE else present(column)
+    why = f"more than {limit:,} candidates at once (limits.candidates)"
+    if whole_table and widths.min() > limit:
+        raise JobError(f"the table has {why}")
+    for row in np.flatnonzero(widths > limit).tolist():
+        faults.add(row, "too_large", why)

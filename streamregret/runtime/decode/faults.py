@@ -1,14 +1,56 @@
-"""What is wrong with a batch's records."""
+"""What is wrong with a batch's records, and with the input as a whole."""
 
+import math
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
 from streamregret.runtime.batches import Batch, Reject
+from streamregret.state import record
 
 _LONGEST_DETAIL = 1_000
 _TOTAL = re.compile(r"\s*(grand |sub-?)?(totals?|sum|average|mean):?\s*", re.IGNORECASE)
+
+
+_RECENT = 1_000
+"""Events."""
+
+
+@record("problem")
+class Problem(NamedTuple):
+    """A reason to doubt the whole report. It stops a run over files."""
+
+    kind: str
+    """One of a few fixed words, fit for a metric's label."""
+    text: str
+    """The cause, and the flag that settles it."""
+
+
+def are_many(faults: float, events: float) -> bool:
+    return (faults >= 10 and faults > events / 20) or (faults >= 4 and faults > events / 4)
+
+
+@record("unreadable cells")
+@dataclass
+class Unreadable:
+    """Of one column."""
+
+    first: str
+    count: int = 0
+    recent: float = 0.0
+    """A count that forgets, as it stood at the event numbered `at`."""
+    at: int = 0
+
+    def add(self, event: int) -> None:
+        self.count, self.recent, self.at = self.count + 1, self._recent(event) + 1, event
+
+    def are_many(self, events: int) -> bool:
+        return are_many(self.count, events) or self._recent(events) > _RECENT / 5
+
+    def _recent(self, event: int) -> float:
+        return self.recent * math.exp((self.at - event) / _RECENT)
 
 
 @dataclass
@@ -17,17 +59,20 @@ class Faults:
 
     rejected: dict[int, tuple[str, str]] = field(default_factory=dict)
     """The first reason found for each, and its detail."""
-    unreadable: list[tuple[int, str]] = field(default_factory=list)
-    """Cells that are taken as empty in rows that may be good otherwise."""
+    unreadable: list[tuple[int, str, str]] = field(default_factory=list)
+    """The row and column of each cell that could not be read, and why."""
 
     def add(self, row: int, reason: str, detail: str) -> None:
         self.rejected.setdefault(row, (reason, detail[:_LONGEST_DETAIL]))
 
-    def add_cell(self, row: int, cell: object, detail: str) -> None:
+    def add_cell(self, row: int, name: str, cell: object, detail: str, reason: str = "") -> None:
+        """Note an unreadable cell. It is taken as empty, or with a `reason` rejects its row."""
         if isinstance(cell, str) and _TOTAL.fullmatch(cell):
             self.add(row, "total", f"a row of totals, headed {cell.strip()!r}")
         else:
-            self.unreadable.append((row, detail[:_LONGEST_DETAIL]))
+            self.unreadable.append((row, name, detail[:_LONGEST_DETAIL]))
+        if reason:
+            self.add(row, reason, detail)
 
 
 def reject(batch: Batch, row: int, reason: str, detail: str) -> Reject:

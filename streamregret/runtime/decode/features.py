@@ -1,120 +1,154 @@
-"""Decides which of the remaining columns the learner gets, and remembers what each was taken as."""
+"""Reads the columns that the learner gets, and admits those that appear after the opening."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, repeat
+import math
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
-from streamregret.runtime.adapters.registry import find_learner
-from streamregret.runtime.batches import Column, present
-from streamregret.runtime.decode import cells
-from streamregret.runtime.decode.cells import Cells, listed
-from streamregret.runtime.decode.faults import Faults
-from streamregret.runtime.decode.labels import Labels
-from streamregret.runtime.decode.readers import Anything, Candidates
-from streamregret.runtime.decode.roles import among, find, reason_to_leave_out
-from streamregret.runtime.job import Job
-from streamregret.state import Stateful
+import numpy as np
 
+from streamregret.runtime.batches import LOOSE, Column, Events, present
+from streamregret.runtime.decode import cells
+from streamregret.runtime.decode.cells import Cells, shown
+from streamregret.runtime.decode.faults import Faults
+from streamregret.runtime.decode.kinds import FirstCells, Judge
+from streamregret.runtime.decode.roles import among, fold
+from streamregret.runtime.decode.schema import EMPTY, LABEL_FIELD, ROLES, SERVED, USED
+
+TRIAL = 20
+"""A late column is judged anew at each of so many cells, and each goes by the verdict so far."""
 _REMEMBERED = 10_000
 
 
-class Features(Stateful, tag="feature columns"):
-    _stored = "takes_text served ignore use candidates reader role taken"
+class Features:
+    def __init__(self, judge: Judge, trials: dict[str, FirstCells]) -> None:
+        self.judge, self.schema, self.trials = judge, judge.schema, trials
+        self.labels, self.takes_text = judge.labels, judge.learner.takes_text
+        self.verbatim = judge.learner.verbatim
+        self.improvised = False
+        """Whether a cell has been read under a verdict that could yet change."""
 
-    def __init__(self, job: Job, labels: Labels, takes_text: bool) -> None:
-        self.takes_text = takes_text
-        self.served = job.served
-        self.ignore = list(job.ignore)
-        verbatim = list(find_learner(job.learner).verbatim)
-        self.use = [*job.use, *filter(None, [job.served]), *verbatim]
-        self.candidates = Candidates(labels, self.use)
-        self.reader = Anything(verbatim) if takes_text else self.candidates
-        self.role = "features" if takes_text else "candidates"
-        self.taken: dict[str, str] = {}
-        """The role of each column that has one, or that its name rules out."""
+    def read(
+        self,
+        columns: Mapping[str, Cells],
+        loose: Sequence[Mapping[str, Any]],
+        events: Events,
+        faults: Faults,
+    ) -> None:
+        """Give the events their features. They have their other roles already."""
+        labelled, kinds = events.has(events.labels), self.schema.kinds
+        records, dense = [dict(record) for record in loose], []
+        for name, column in columns.items():
+            kind = kinds.setdefault(name, EMPTY)
+            if kind in (EMPTY, LABEL_FIELD) or name in self.trials:
+                rows = cells.filled(column)
+                if rows.size and not (kind == LABEL_FIELD and labelled[rows].all()):
+                    records = records or [{} for _ in range(len(events))]
+                    values = cells.as_list(column)
+                    for row in rows.tolist():
+                        records[row][name] = values[row]
+                    dense.append(name)
+            elif kind in USED and present(feature := self.column(name, column, faults)).any():
+                events.features[self.learner_name(name)] = feature
+        if records:
+            self._read_records(records, None if loose else dense, events, faults)
+        elif events.ids is not None and not self.schema.apart:
+            waits = events.featured() & present(events.ids) & ~labelled
+            self.schema.apart = bool(waits.any())
+        self._forget()
 
-    def adopt(self, fresh: "Features") -> None:
-        """Judge anew the columns that --ignore or --use now names, or no longer does."""
-        changed = {*self.ignore} ^ {*fresh.ignore} | {*self.use} ^ {*fresh.use}
-        self.ignore, self.use, self.candidates.wanted = fresh.ignore, fresh.use, fresh.use
-        self.taken = {name: role for name, role in self.taken.items() if not among(name, changed)}
+    def learner_name(self, name: str) -> str:
+        served = self.judge.job.served
+        if served and self.schema.kinds[name] == SERVED and fold(name) == fold(served):
+            return served
+        return name if name in self.schema.voters else self.labels.dotted(name)
 
-    def choose(self, columns: Mapping[str, Cells]) -> dict[str, Cells]:
-        """The columns that their names do not rule out."""
-        chosen: dict[str, Cells] = {}
-        served = find(self.served, columns)[:1] if self.served else []
-        for written, column in columns.items():
-            name = self.served if self.served and written in served else written.strip()
-            if self.taken.get(name) == self.role or self._admits(name, column):
-                chosen[name] = cells.merged(chosen.get(name), column)
-        return chosen
+    def column(self, name: str, column: Cells, faults: Faults) -> Column:
+        if name in self.schema.voters or among(name, self.verbatim):
+            rows = enumerate(cells.as_list(column))
+            return cells.objects([self._cell(name, cell, row, faults) for row, cell in rows])
+        values, others = cells.numbers(column, self.takes_text or self.judge.takes_truth(name))
+        values = np.where(np.isinf(values), np.nan, values)
+        read = {row: self._not_number(name, column[row], row, faults) for row in others}
+        return cells.mixed(values, read) if self.takes_text else values
 
-    def rows(
-        self, chosen: Mapping[str, Cells], loose: Sequence[Mapping[str, Any]]
-    ) -> Iterator[dict[str, Any]]:
-        """Each record's chosen cells, as they were written."""
-        dense = zip(*chosen.values(), strict=True) if chosen else repeat((), len(loose))
-        for given, rest in zip(dense, loose or repeat({}), strict=False):
-            kept = {name: cell for name, cell in rest.items() if self._admits(name.strip(), ())}
-            yield dict(zip(chosen, given, strict=True)) | kept
+    def _cell(self, name: str, cell: Any, row: int, faults: Faults) -> Any:
+        """What `column` would give."""
+        if name in self.schema.voters:
+            if (vote := self.labels.named(cell)) is None and not cells.is_empty(cell):
+                faults.add_cell(row, name, cell, f"{shown(cell)} in {shown(name)} is not a class")
+            return vote
+        if self.verbatim and among(name, self.verbatim):
+            return cells.structured(cell)
+        truth = type(cell) is float or self.takes_text or self.judge.takes_truth(name)
+        if (value := cells.number(cell, truth)) is None:
+            return self._not_number(name, cell, row, faults)
+        return value if math.isfinite(value) else None
 
-    def read(self, chosen: Mapping[str, Cells], faults: Faults) -> dict[str, Column]:
-        features = {}
-        for written, column in chosen.items():
-            name = written if self.takes_text else self.candidates.meet(written, column)
-            if present(feature := self.reader.column(name, column, faults)).any():
-                self.taken[name], features[name] = self._role(name), feature
-        self._trim()
-        return features
+    def _not_number(self, name: str, cell: Any, row: int, faults: Faults) -> Any:
+        if self.takes_text:
+            return cells.structured(cell)
+        why = f"{shown(cell)} in {shown(name)} is not a number"
+        faults.add_cell(row, name, cell, "; ".join(filter(None, [why, cells.hint(cell)])))
+        return None
 
-    def read_loose(self, records: Sequence[Mapping[str, Any]], faults: Faults) -> Column:
-        """What `choose` and `read` would give, a record at a time."""
-        rows, taken, read = [], self.taken, self.reader.cell
-        for row, record in enumerate(records):
+    def _read_records(
+        self, records: list[dict[str, Any]], dense: list[str] | None, events: Events, faults: Faults
+    ) -> None:
+        """Go row by row, so that a cell's fate depends only on the rows up to its own."""
+        kinds, read = self.schema.kinds, []
+        roles = map(events.values, (events.labels, events.ids, events.keys))
+        each = zip(records, events.featured().tolist(), *roles, strict=True)
+        for row, (written, featured, label, id, key) in enumerate(each):
+            record = {name.strip(): cell for name, cell in written.items()}
+            known = featured or any(kinds.get(name) in USED for name in record)
+            only_label = self.schema.apart and label is not None and not known
             x = {}
-            for written, cell in record.items():
-                if new := taken.get(name := written.strip()) != self.role:
-                    if not self._admits(name, [cell]):
-                        continue
-                    name = name if self.takes_text else self.candidates.meet(name, [cell])
-                if (value := read(name, cell, row, faults)) is not None:
-                    x[name] = value
-                    if new:
-                        taken[name] = self._role(name)
-            rows.append(x or None)
-        self._trim()
-        return cells.objects(rows)
+            for name, cell in record.items():
+                kind = kinds.get(name, EMPTY)
+                if kind == EMPTY or name in self.trials or (kind == LABEL_FIELD and label is None):
+                    kind = self._admit(name, cell, label, key, only_label)
+                if kind in USED and (value := self._cell(name, cell, row, faults)) is not None:
+                    x[name if self.takes_text else self.learner_name(name)] = value
+            self.schema.apart |= bool((featured or x) and id and label is None)
+            read.append(x or None)
+        if dense is None:
+            events.features[LOOSE] = cells.objects(read)
+        for name in map(self.learner_name, dense or ()):
+            given = {row: x[name] for row, x in enumerate(read) if x and name in x}
+            if given:
+                events.features[name] = _sparse(given, len(events))
 
-    def roles(self) -> dict[str, str]:
-        wordy = (name for name in self.candidates.wordy if name not in self.taken)
-        return self.taken | dict.fromkeys(wordy, "left out, not numbers")
+    def _admit(self, name: str, cell: Any, label: Any, key: str | None, only_label: bool) -> str:
+        kinds = self.schema.kinds
+        if cells.is_empty(cell):
+            return EMPTY
+        if only_label and name not in self.trials:
+            kinds[name] = self.judge.by_name(name) or LABEL_FIELD
+            self.improvised = True
+            return kinds[name]
+        evidence = self.trials.setdefault(name, FirstCells([], [], []))
+        evidence.cells.append(cell)
+        evidence.labels.append(label if type(label) is float else math.nan)
+        evidence.keys.append(key)
+        complete = len(evidence.cells) == TRIAL
+        if self.judge.judge(name, evidence, complete) or complete:
+            del self.trials[name]
+        self.improvised |= name in self.trials
+        return kinds[name]
 
-    def doubts(self) -> Iterator[str]:
-        if mixed := [name for name in self.candidates.wordy if name in self.taken]:
-            yield f"{listed(mixed)} held text as well as numbers: the text was taken as empty"
+    def _forget(self) -> None:
+        """Keep the first and the latest names of a stream whose names never stop changing."""
+        schema, excess = self.schema, len(self.schema.kinds) - _REMEMBERED
+        if excess > _REMEMBERED:
+            for name in list(islice(schema.kinds, _REMEMBERED // 10, _REMEMBERED // 10 + excess)):
+                if schema.kinds[name] not in (*ROLES, SERVED):
+                    for table in schema.kinds, schema.voters, schema.problems, self.trials:
+                        table.pop(name, None)
 
-    def _admits(self, name: str, column: Cells) -> bool:
-        """Whether the name lets a column in. If not, and it holds anything, note why."""
-        if among(name, self.use):
-            return True
-        if among(name, self.ignore):
-            role = "ignored"
-        elif reason := reason_to_leave_out(name, forecasts_only=not self.takes_text):
-            role = f"left out, {reason}"
-        else:
-            return True
-        if name not in self.taken and any(map(cells.text, column)):
-            self.taken[name] = role
-        return False
 
-    def _role(self, name: str) -> str:
-        return "served" if self.served in (name, name.rpartition(".")[0]) else self.role
-
-    def _trim(self) -> None:
-        """Forget the oldest names of a stream whose names never stop changing."""
-        known = self.candidates
-        for table in (self.taken, known.balance, known.wordy, known.voters):
-            if len(table) > 2 * _REMEMBERED:
-                for name in list(islice(table, len(table) - _REMEMBERED)):
-                    if self.taken.get(name) not in ("label", "time", "id", "key", "served"):
-                        del table[name]
+def _sparse(given: dict[int, Any], length: int) -> Column:
+    numbers = {row: value for row, value in given.items() if type(value) is float}
+    values = np.full(length, np.nan)
+    values[list(numbers)] = list(numbers.values())
+    return cells.mixed(values, {row: given[row] for row in given.keys() - numbers.keys()})

@@ -1,7 +1,7 @@
 """Reads labels, and finds the classes that a row of probabilities is about."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -12,37 +12,25 @@ from streamregret.runtime.decode import cells
 from streamregret.runtime.decode.cells import Cells, listed, shown
 from streamregret.runtime.decode.faults import Faults
 from streamregret.runtime.decode.roles import fold
+from streamregret.runtime.decode.schema import Schema
 from streamregret.runtime.job import Job
-from streamregret.state import Stateful
 
 _SEPARATORS = "._:- "
 
 
-class Labels(Stateful, tag="label column"):
-    _stored = "classifies any_class takes_text classes seeking by_class"
-
-    def __init__(self, job: Job, takes_text: bool) -> None:
+class Labels:
+    def __init__(self, job: Job, schema: Schema, takes_text: bool) -> None:
+        self.name = job.target
         self.classifies = job.loss in ("log", "brier")
         self.any_class = self.classifies and takes_text
         """Whether the learner meets its classes as they come."""
         self.takes_text = takes_text
-        self.classes = tuple(job.classes)
-        self.seeking = not takes_text and (self.classifies or job.loss is None)
-        self.by_class = False
-        """Whether each candidate has a column for each class."""
+        self.classes, self.by_class = schema.classes, schema.by_class
 
-    def seek_classes(self, rows: Iterable[Mapping[str, Any]], labels: Cells | None) -> None:
-        """Settle the classes on the first row that has any numbers."""
-        for row, x in enumerate(rows if self.seeking else ()):
-            values = zip(x, map(cells.number, x.values()), strict=True)
-            if numbers := {name: p for name, p in values if p is not None and p == p}:
-                label = None if labels is None else cells.text(labels[row])
-                if self.classifies or self.classes or cells.number(label, truth=True) is None:
-                    found = find_classes(numbers, label)
-                    self.classes = self.classes or found
-                    self.by_class = bool(found) and set(found) == set(self.classes)
-                self.seeking = False
-                return
+    @property
+    def binary(self) -> bool:
+        """Whether the label is true or false, so that those are forecasts too."""
+        return self.classifies and not self.classes
 
     def dotted(self, name: str) -> str:
         """A column such as "oddsH" or "odds_H" as "odds.H", so that no learner need guess."""
@@ -73,16 +61,19 @@ class Labels(Stateful, tag="label column"):
             faults.add(row, "bad_label", "the label is infinite")
         if self.any_class:
             return cells.mixed(labels, {row: cells.text(column[row]) for row in others})
+        given = {row: cells.structured(column[row]) for row in others}
         # The reward of a list is the list of its clicks.
-        lists = {
-            row: column[row] for row in others if self.takes_text and type(column[row]) is list
-        }
+        lists = {row: cell for row, cell in given.items() if self.takes_text and type(cell) is list}
         hint = "for class labels, " + ("use --loss log" if self.takes_text else "name --classes")
         for row in (row for row in others if row not in lists):
-            faults.add(row, "bad_label", f"the label {shown(column[row])} is not a number; {hint}")
+            why = (
+                f"the label {shown(column[row])} is not a number; {cells.hint(given[row]) or hint}"
+            )
+            faults.add_cell(row, self.name, column[row], why, "bad_label")
         if self.classifies:
             for row in np.flatnonzero(present(labels) & (labels != 0) & (labels != 1)).tolist():
-                faults.add(row, "bad_label", f"the label {labels[row]:g} is not 0 or 1; {hint}")
+                why = f"the label {labels[row]:g} is not 0 or 1; {hint}"
+                faults.add_cell(row, self.name, None, why, "bad_label")
         return cells.mixed(labels, lists)
 
     def _read_classes(self, column: Cells, faults: Faults) -> Column:
@@ -93,7 +84,7 @@ class Labels(Stateful, tag="label column"):
         for row, label in enumerate(labels if wrong else ()):
             if label in wrong:
                 why = f"the label {shown(label)} is not one of {listed(self.classes)}"
-                faults.add(row, "bad_label", why)
+                faults.add_cell(row, self.name, label, why, "bad_label")
         return cells.objects(list(map(match.get, labels)))
 
 

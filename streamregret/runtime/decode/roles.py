@@ -1,25 +1,15 @@
-"""What a column's name says about its role."""
+"""Finds columns by name, and says where each role is looked for."""
 
-import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
 from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.decode.cells import listed, shown
 from streamregret.runtime.job import Job
 
-_TIME_NAMES = ("time", "timestamp", "datetime", "date", "ts", "ds")
+TIME_NAMES = ("time", "timestamp", "datetime", "date", "ts", "ds")
 """Where the time is looked for, in order, unless the job names it."""
-
-_ID = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|index|idx|key|row([\W_]?(num|number|no))?|no\.?|#"
-    r"|unnamed: \d+|__index_level_\d+__|level_\d+|offset|partition|seq|sequence)|.*[a-z]I[dD]"
-)
-_CLOCK = re.compile(r"(?i:(.*[\W_])?(timestamp|datetime|date|ts|epoch)|.*_at|time)")
-_CALENDAR = re.compile(
-    r"(?i:.*[\W_]time|time[\W_].*|year|quarter|month|week|weekday|day|hour|minute"
-    r"|t|step|round|period|version)"
-)
+SERIES, CUTOFF = "unique_id", "cutoff"
+"""As Nixtla's libraries and Prophet name a cross-validation's key, and when it forecast."""
 
 
 def fold(name: str) -> str:
@@ -37,53 +27,54 @@ def among(name: str, fields: Collection[str]) -> bool:
     return bool(fields) and f"{fold(name)}.".startswith(tuple(f"{fold(f)}." for f in fields))
 
 
-def role_fields(job: Job) -> dict[str, list[str]]:
-    """Where each role is looked for: in the field that the job names, or else the usual ones."""
+def unclaimed(job: Job, *names: str) -> list[str]:
+    named = filter(None, (job.key, job.served, job.issued, *pivot_fields(job)))
+    claimed = [job.target, *job.ignore, *job.use, *named]
+    return [name for name in names if not among(name, claimed)]
 
-    def unclaimed(*names: str) -> list[str]:
-        claimed = [job.target, *job.ignore, *job.use, *filter(None, (job.key, job.served))]
-        return [name for name in names if not among(name, claimed)]
+
+def pivot_fields(job: Job) -> list[str]:
+    """A long table's column of names and its column of values, or nothing."""
+    return [name.strip() for name in job.pivot.split("=", 1)] if job.pivot else []
+
+
+def role_fields(job: Job, found: Mapping[str, str]) -> dict[str, list[str]]:
+    """Where each role is looked for: as the job says, or was `found`, or in the usual fields."""
+
+    def fields(role: str, named: str | None, *usual: str) -> list[str]:
+        return [name] if (name := named or found.get(role)) else unclaimed(job, *usual)
 
     return {
         "label": [job.target],
-        "id": [job.id] if job.id else unclaimed("id"),
-        "key": [job.key] if job.key else [],
-        "time": [job.time] if job.time else unclaimed(*_TIME_NAMES),
+        "id": fields("id", job.id, "id"),
+        "key": fields("key", job.key),
+        "time": fields("time", job.time, *TIME_NAMES),
+        "issued": fields("issued", job.issued),
+        "pivot names": pivot_fields(job)[:1],
+        "pivot values": pivot_fields(job)[1:],
     }
 
 
 def verbatim_fields(job: Job) -> list[str]:
     """The fields that must not pass through a float, which would make 007 and 7 one key."""
-    fields = role_fields(job)
-    return [*fields["id"], *fields["key"], *find_learner(job.learner).verbatim]
+    roles = ["id", "key", "pivot names", *(["time", "issued"] * ("%" in (job.time_format or "")))]
+    fields = role_fields(job, {})
+    named = [name for role in roles for name in fields[role]]
+    return [*named, *unclaimed(job, SERIES), *find_learner(job.learner).verbatim]
 
 
-def reason_to_leave_out(name: str, forecasts_only: bool) -> str | None:
-    """Why a column's name marks it as no forecast, or as no feature either.
+def required_fields(job: Job) -> list[tuple[str, str]]:
+    """Each flag and the column that it names, if events would mean something else without it."""
+    named = {"--time": job.time, "--id": job.id, "--key": job.key, "--issued": job.issued}
+    pairs = [*named.items(), ("--served", job.served), *(("--pivot", n) for n in pivot_fields(job))]
+    return [(flag, name) for flag, name in pairs if name and not among(name, job.use)]
 
-    Examples
-    --------
-    >>> [reason_to_leave_out(name, True) for name in ("orderId", "hour", "hybrid")]
-    ['an id or index', 'a time or counter', None]
-    """
-    if not name or _ID.fullmatch(name):
-        return "an id or index"
-    if _CLOCK.fullmatch(name) or (forecasts_only and _CALENDAR.fullmatch(name)):
-        return "a time or counter"
-    return None
+
+def has_column(flag: str, name: str, names: Collection[str]) -> bool:
+    nested = flag in ("--use", "--ignore") and any(among(other, [name]) for other in names)
+    by_class = flag == "--served" and any(other.startswith(name) for other in names)
+    return nested or by_class or bool(find(name, names))
 
 
 def no_column(flag: str, name: str, names: list[str]) -> str:
     return f"no column is called {shown(name)} ({flag}); there are: {listed(names)}"
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What a run took each column as."""
-
-    taken: Mapping[str, tuple[str, ...]]
-    warnings: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        lines = [f"{role}: {listed(names)}" for role, names in self.taken.items() if names]
-        return "\n".join([*lines, *self.warnings])

@@ -1,7 +1,7 @@
-"""Reads the times of events, and notices when they look wrong."""
+"""Reads the times of events."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import repeat
@@ -13,14 +13,15 @@ import numpy as np
 from streamregret.regret.times import LATEST, seconds, seconds_many
 from streamregret.runtime.batches import present
 from streamregret.runtime.decode import cells
-from streamregret.runtime.decode.cells import Cells, Floats
-from streamregret.runtime.decode.faults import Faults
-from streamregret.runtime.job import Job
-from streamregret.state import Stateful
+from streamregret.runtime.decode.cells import Cells, Floats, shown
+
+PACKED, DAY_FIRST, MONTH_FIRST, EITHER_FIRST = "packed", "day first", "month first", "either first"
+"""The formats that cells can show. Any other comes from --time-format."""
+DAY_ZERO = {"days": 0, "excel": -25_569}
+"""For the formats that count days, which one they start from."""
+NAMED_FORMATS = (*DAY_ZERO, "seconds")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_SERIAL_DATES = (30_000, 80_000)
-"""The range in which a spreadsheet's numbers for days fall."""
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
 _SMALL = 240_000
 """Beside a date, a smaller number is some kind of time of day."""
@@ -32,71 +33,40 @@ _DATES = (
     re.compile(rf"(?P<day>\d\d?)[ -]{_MONTH}[ -](?P<year>\d{{4}})"),
     re.compile(rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})"),
 )
+_ORDERED = {
+    DAY_FIRST: re.compile(r"\s*(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/](?P<year>\d{4})"),
+    MONTH_FIRST: re.compile(r"\s*(?P<month>\d\d?)[-/](?P<day>\d\d?)[-/](?P<year>\d{4})"),
+}
 _CLOCK = re.compile(
     r",? ?(?P<hour>\d\d?)(?P<rest>[:.][\d:.]+) ?(?P<half>[AP]M)?( ?UTC| ?GMT)?", re.I
 )
+_INTERVAL = re.compile(r"(.*:\d\dZ?|\S+(?=.{3}\S{8}))( [-\u2013] |/(?=\d{4}-))\d.*")
 
 
-class Times(Stateful, tag="time column"):
-    _stored = "needed first last rises falls"
+def find_format(column: Cells) -> str | None:
+    """What the first cell shows, or for 01/02/2024 the first with a day past the twelfth."""
+    written = (cells.text(cell) or "" for cell in cells.as_list(column) if not cells.is_empty(cell))
+    found = None
+    for time in written:
+        if date := _ORDERED[DAY_FIRST].match(time):
+            first, second = int(date["day"]) > 12, int(date["month"]) > 12
+            if first != second:
+                return DAY_FIRST if first else MONTH_FIRST
+            found = EITHER_FIRST
+        elif not found:
+            return PACKED if _PACKED_DATE.fullmatch(time) else None
+    return found
 
-    def __init__(self, job: Job) -> None:
-        self.needed = (
-            any(not str(window).isdigit() for window in job.windows)
-            or job.join.window is not None
-            or job.limits.key_idle is not None
-        )
-        self.first: str | None = None
-        """The first time as it was written, which tells whether 20240131 is a date."""
-        self.last = np.nan
-        self.rises = self.falls = 0
-        """How often the time has gone forwards and backwards from one record to the next."""
 
-    def read(
-        self, columns: Sequence[Cells], logged: Floats | None, length: int, faults: Faults
-    ) -> Floats | None:
-        """Epoch seconds, from the first column that has a time or else from the log."""
-        times = self._written(columns, faults) if columns else np.full(length, np.nan)
-        if logged is not None:
-            times = np.where(np.isnan(times), logged, times)
-        absent = np.isnan(times)
-        for row in np.flatnonzero(absent).tolist() if self.needed else ():
-            faults.add(row, "no_time", "it has no time, which the job needs; see --time")
-        if absent.all():
-            return None
-        known = times[~absent]
-        steps, self.last = np.diff(known, prepend=self.last), float(known[-1])
-        self.rises += int(np.count_nonzero(steps > 0))
-        self.falls += int(np.count_nonzero(steps < 0))
-        return times
-
-    def _written(self, columns: Sequence[Cells], faults: Faults) -> Floats:
-        column = columns[0]
-        for other in columns[1:]:
-            column = list(map(_joined, cells.as_list(column), cells.as_list(other)))
-        if self.first is None:
-            self.first = next((cells.text(c) for c in column if not cells.is_empty(c)), None)
-        if _PACKED_DATE.fullmatch(self.first or ""):
-            column = list(map(_unpacked, cells.as_list(column)))
-        times, wrong = _seconds(column)
-        for row, why in wrong.items():
-            faults.add_cell(row, column[row], why)
-            if self.needed:
-                faults.add(row, "bad_time", why)
-        return times
-
-    def doubts(self) -> Iterator[str]:
-        if _SERIAL_DATES[0] < (cells.number(self.first) or 0) < _SERIAL_DATES[1]:
-            yield (
-                f"the time {self.first} was read as seconds since 1970: "
-                "if it is a date, write it as 2024-01-31"
-            )
-        if self.falls > 10 * (self.rises + 1):
-            yield "the times run backwards, and rounds go as they come: sort the oldest first"
+def joined(columns: Sequence[Cells]) -> Cells:
+    """The first of each row's times. A time of day takes its date from a later column."""
+    column = columns[0]
+    for other in columns[1:]:
+        column = list(map(_joined, cells.as_list(column), cells.as_list(other)))
+    return column
 
 
 def _joined(time: Any, other: Any) -> Any:
-    """A time of day takes its date from the other column."""
     if cells.is_empty(time):
         return _unpacked(other)
     if (number := cells.number(time)) is not None:
@@ -114,20 +84,58 @@ def _unpacked(cell: Any) -> Any:
     return f"{date[:4]}-{date[4:6]}-{date[6:8]}T{date[8:]}".removesuffix("T")
 
 
-def _seconds(column: Cells) -> tuple[Floats, dict[int, str]]:
-    """Each cell in epoch seconds, or else NaN, and what is wrong with those that are no time."""
-    if not (isinstance(column, np.ndarray) and column.dtype != object):
-        with suppress(TypeError, ValueError):
-            return _iso_seconds(cells.as_list(column)), {}
-    values, others = cells.numbers(column)
-    far = abs(values) >= LATEST * 1e9
-    values, wrong = seconds_many(np.where(far, np.nan, values)), {}
-    for row in [*others, *np.flatnonzero(far).tolist()]:
+def read_times(column: Cells, format: str | None) -> tuple[Floats, dict[int, str]]:
+    """Each cell in epoch seconds, or else NaN, and what is wrong with those that are no time.
+
+    Examples
+    --------
+    >>> read_times(["02/01/1970 00:00 - 02/01/1970 00:15", None], DAY_FIRST)
+    (array([86400.,    nan]), {})
+    """
+    if format == PACKED:
+        column = list(map(_unpacked, cells.as_list(column)))
+    if format and "%" in format:
+        values, others = np.full(len(column), np.nan), cells.filled(column).tolist()
+    else:
+        if not (isinstance(column, np.ndarray) and column.dtype != object):
+            with suppress(TypeError, ValueError):
+                return _iso_seconds(cells.as_list(column)), {}
+        values, others = cells.numbers(column)
+        far = abs(values) >= (LATEST / 86_400 if format in DAY_ZERO else LATEST * 1e9)
+        values, others = np.where(far, np.nan, values), [*others, *np.flatnonzero(far).tolist()]
+        if format in DAY_ZERO:  # Rounded, since a fraction of a day is seldom exact.
+            values = np.round((values + DAY_ZERO[format]) * 86_400, 3)
+        values = seconds_many(values)
+    known: dict[str, float] = {}
+    wrong = {}
+    for row in others:
+        time = (
+            column[row].strip() if isinstance(column[row], str) else cells.text(column[row]) or ""
+        )
         try:
-            values[row] = seconds(_as_iso(str(column[row]).strip()))
-        except ValueError as error:
-            wrong[row] = str(error)
+            values[row] = known[time] = known[time] if time in known else _parse(time, format)
+        except ValueError:
+            wrong[row] = _why(column[row], format)
     return values, wrong
+
+
+def _parse(time: str, format: str | None) -> float:
+    start = interval[1] if (interval := _INTERVAL.fullmatch(time)) else time
+    if format and "%" in format:
+        with suppress(ValueError):
+            return seconds(datetime.strptime(time, format))
+        return seconds(datetime.strptime(start, format))
+    if cells.number(time) is not None:  # It was too far from the present.
+        raise ValueError(time)
+    return seconds(datetime.fromisoformat(_as_iso(start, format)))
+
+
+def _why(cell: Any, format: str | None) -> str:
+    if format == EITHER_FIRST and _ORDERED[DAY_FIRST].match(str(cell)):
+        return f"the time {shown(cell)} is ambiguous: give --time-format, such as %d/%m/%Y"
+    if format and "%" in format:
+        return f"the time {shown(cell)} does not match {shown(format)} (--time-format)"
+    return f"the time {shown(cell)} is ambiguous or not a time: give --time-format"
 
 
 def _iso_seconds(column: Sequence[Any]) -> Floats:
@@ -138,7 +146,7 @@ def _iso_seconds(column: Sequence[Any]) -> Floats:
     written = cells.objects(column)
     given = present(written) & (written != "")
     first = next(iter(written[given]), "")
-    if cells.number(first) is not None or _as_iso(first) != first:
+    if cells.number(first) is not None or _as_iso(first, None) != first:
         raise ValueError
     epoch = _EPOCH if datetime.fromisoformat(first).tzinfo else _EPOCH.replace(tzinfo=None)
     since = map(sub, map(datetime.fromisoformat, written[given].tolist()), repeat(epoch))
@@ -147,15 +155,16 @@ def _iso_seconds(column: Sequence[Any]) -> Floats:
     return times
 
 
-def _as_iso(time: str) -> str:
+def _as_iso(time: str, format: str | None) -> str:
     """Respell the times that have only one reading.
 
     Examples
     --------
-    >>> _as_iso("2024/2/1"), _as_iso("Feb 1, 2024 9:30 PM"), _as_iso("1/2/2024")
-    ('2024-02-01', '2024-02-01 21:30', '1/2/2024')
+    >>> _as_iso("Feb 1, 2024 9:30 PM", None), _as_iso("1/2/2024", DAY_FIRST)
+    ('2024-02-01 21:30', '2024-02-01')
     """
-    if not (date := next(filter(None, (form.match(time) for form in _DATES)), None)):
+    forms = (_ORDERED[format], *_DATES) if format in _ORDERED else _DATES
+    if not (date := next(filter(None, (form.match(time) for form in forms)), None)):
         return time
     month, rest = date["month"].lower(), time[date.end() :]
     if clock := _CLOCK.fullmatch(rest):

@@ -9,10 +9,15 @@ from typing import Any
 
 import msgspec
 
+from streamregret.regret.watermark import FEW
+from streamregret.runtime.batches import DEFAULT
 from streamregret.state import Stateful
 
 REMEMBERED = 100_000
 """At least so many finished ids are kept, to tell a repeat or a late label from an orphan."""
+MARK = "\0"
+"""Between an id and a key, in the id of a round whose own id another key has too."""
+_UNKNOWN = False, DEFAULT
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -21,7 +26,7 @@ class Entry(msgspec.Struct, gc=False):
     id: str
     time: float | None
     label: Any = None
-    key: str = ""
+    key: str = DEFAULT
     origin: int = 0
     offset: int = 0
     serial: int = 0
@@ -66,6 +71,14 @@ class Waiting(Stateful, tag="waiting entries"):
             if len(self._heap) > 2 * len(self.entries) + 100:  # Mostly entries that have left.
                 self._index()
 
+    def set_back(self, time: float, margin: float, newest: int) -> list[Entry]:
+        """Give this time to the newest entries that are later by the margin, and return them."""
+        recent = itertools.islice(reversed(self.entries.values()), newest if self.by_time else 0)
+        for entry in (later := [entry for entry in recent if (entry.time or 0.0) > time + margin]):
+            entry.time = time
+            heapq.heappush(self._heap, (time, entry.serial, entry.id))
+        return later
+
     def pop_before(self, time: float) -> Entry | None:
         """The first entry, unless it goes by a time that is not before this."""
         while self._heap and self._heap[0][0] < time:
@@ -84,25 +97,25 @@ class Join(Stateful, tag="join"):
     one whose label is None is to be forgotten.
     """
 
-    _stored = (
-        "window wait default capacity predictions early finished forgotten clock previous counts"
-    )
-    _transient = "labelled"
+    _stored = "window wait default capacity predictions early finished forgotten clock counts"
+    _transient = "touched sharing"
 
     def __init__(self, window: float | None, grace: float, default: Any, capacity: int) -> None:
         self.predictions, self.early = Waiting(), Waiting()
-        self.finished: dict[str, bool] = {}
-        """Whether each had a label."""
+        self.finished: dict[str, tuple[bool, str]] = {}
+        """Whether each had a label, and its key."""
         self.forgotten = 0
         """How many ids have left `finished`."""
-        self.clock = self.previous = -math.inf
+        self.clock = -math.inf
         self.counts: dict[str, int] = {}
         self._restore()
         self.configure(window, grace, default, capacity)
 
     def _restore(self) -> None:
-        self.labelled: set[str] = set()
-        """The keys whose predictions have been given a label, and still wait."""
+        self.touched: set[str] = set()
+        """The keys whose predictions have been given a label or another time, and still wait."""
+        self.sharing: dict[str, set[str]] = {}
+        """By an id that several keys have, the marked ids under which the later ones wait."""
 
     def configure(self, window: float | None, grace: float, default: Any, capacity: int) -> None:
         """Take the settings. They hold for what already waits too."""
@@ -112,18 +125,39 @@ class Join(Stateful, tag="join"):
             Waiting(each.entries.values(), window is not None)
             for each in (self.predictions, self.early)
         )
+        for id in (id for id in self.predictions.entries if MARK in id):
+            self.sharing.setdefault(id.partition(MARK)[0], set()).add(id)
 
     def __len__(self) -> int:
         return len(self.predictions.entries) + len(self.early.entries)
 
-    def advance(self, time: float) -> Sequence[Entry]:
-        """Hear of an event's time. The clock goes only as far as two events in a row agree."""
-        agreed = time if time < self.previous else self.previous
-        self.previous = time
-        if agreed <= self.clock:
-            return ()
-        self.clock = agreed
-        return self._release(agreed - self.wait)
+    def advance(self, clock: float) -> Sequence[Entry]:
+        """Go by the watermark's firm time."""
+        forward, self.clock = clock > self.clock, clock
+        return self._release(clock - self.wait) if forward else ()
+
+    def come_back(self, time: float, misdated: int) -> None:
+        """The stream has come back to `time`, so what it dated ahead waits from now."""
+        self.early.set_back(time, self.wait, misdated + FEW)
+        moved = self.predictions.set_back(time, self.wait, misdated + FEW)
+        self.touched.update(entry.key for entry in moved)
+
+    def identify(self, entry: Entry) -> bool:
+        """Tell an id from the same one under other keys. False for a label that could be any."""
+        id, waiting = entry.id, self.predictions.entries
+        if entry.key == DEFAULT:
+            if id in self.sharing:
+                entry.id, *others = [*self.sharing[id], *([id] * (id in waiting))]
+                self.count("ambiguous", bool(others))
+                return not others
+            return True
+        held = waiting.get(id) or self.early.entries.get(id)
+        owner = held.key if held else self.finished.get(id, _UNKNOWN)[1]
+        if (owner != entry.key and owner != DEFAULT) or (
+            id in self.sharing and id + MARK + entry.key in waiting
+        ):
+            entry.id = id + MARK + entry.key
+        return True
 
     def drain(self) -> Sequence[Entry]:
         """End every round, as when the input is over."""
@@ -134,18 +168,20 @@ class Join(Stateful, tag="join"):
         ended = [entry for entry in self.predictions.entries.values() if entry.label is not None]
         return [self._finish(self.predictions.entries.pop(entry.id), "joined") for entry in ended]
 
-    def admits(self, id: str, time: float | None) -> bool:
-        """Whether a prediction is new and in time. If so, serve it and `add_prediction`."""
-        if id in self.predictions.entries or id in self.finished:
+    def is_new(self, id: str) -> bool:
+        """Whether a prediction is no repeat. If so, serve it and `add_prediction`."""
+        if repeated := id in self.predictions.entries or id in self.finished:
             self.count("duplicate")
-        elif time is not None and time < self.clock - self.wait:
-            self.count("late")
-        else:
-            return True
-        return False
+        return not repeated
 
     def add_prediction(self, entry: Entry) -> Entry | None:
+        if entry.time is not None and entry.time < self.clock - self.wait:
+            self.count("late")  # Its round would have ended already.
+            entry.label = None
+            return entry
         self.predictions.add(entry)
+        if MARK in entry.id:
+            self.sharing.setdefault(entry.id.partition(MARK)[0], set()).add(entry.id)
         if (early := self.early.entries.pop(entry.id, None)) and (ended := self.add_label(early)):
             return ended
         if len(self.predictions.entries) > self.capacity:
@@ -169,7 +205,7 @@ class Join(Stateful, tag="join"):
             self.count("late")
         else:
             entry.label = label.label if entry.label is None else entry.label + label.label
-            self.labelled.add(entry.key)
+            self.touched.add(entry.key)
         return None
 
     def abandon(self, unwanted: Callable[[str], bool]) -> None:
@@ -178,8 +214,8 @@ class Join(Stateful, tag="join"):
             entry.label = None
             self._finish(self.predictions.entries.pop(entry.id), "expired")
 
-    def remember(self, id: str, labelled: bool = True) -> None:
-        self.finished[id] = labelled
+    def remember(self, id: str, key: str, labelled: bool = True) -> None:
+        self.finished[id] = labelled, key
         if len(self.finished) > REMEMBERED + (excess := REMEMBERED // 10):
             for oldest in [*itertools.islice(self.finished, excess)]:
                 del self.finished[oldest]
@@ -191,7 +227,7 @@ class Join(Stateful, tag="join"):
 
     def _add_stray(self, label: Entry) -> None:
         if label.id in self.finished:
-            self.count("duplicate" if self.finished[label.id] else "late")
+            self.count("duplicate" if self.finished[label.id][0] else "late")
         elif label.id in self.early.entries:
             self.count("duplicate")
         else:
@@ -215,7 +251,11 @@ class Join(Stateful, tag="join"):
 
     def _finish(self, entry: Entry, outcome: str) -> Entry:
         self.count(outcome)
-        self.remember(entry.id, entry.label is not None)
+        self.remember(entry.id, entry.key, entry.label is not None)
+        if self.sharing and MARK in entry.id:
+            (marked := self.sharing[id := entry.id.partition(MARK)[0]]).discard(entry.id)
+            if not marked:
+                del self.sharing[id]
         return entry
 
 

@@ -2,11 +2,12 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from streamregret.runtime.batches import Column, Events
+from streamregret.runtime.ordering.lookahead import Lookahead
 from streamregret.state import Stateful
 
 
@@ -17,13 +18,19 @@ class Merge(Stateful, tag="merge"):
     rest of its partition. Events with no time rank by offset.
     """
 
-    _stored = "queues"
+    _stored = "queues lookaheads"
 
     def __init__(self) -> None:
         self.queues: dict[int, deque[Events]] = {}
+        self.lookaheads: dict[int, Lookahead] = {}
 
-    def add(self, origin: int, parts: Iterable[Events]) -> None:
-        self.queues.setdefault(origin, deque()).extend(parts)
+    def add(self, origin: int, events: Events, span: float | None = None) -> int:
+        """With a `span` for its watermark, look ahead. Returns how many events were retimed."""
+        if span is not None and origin not in self.lookaheads:
+            self.lookaheads[origin] = Lookahead(span)
+        ready, retimed = ([events], 0) if span is None else self.lookaheads[origin].add(events)
+        self.queues.setdefault(origin, deque()).extend(ready)
+        return retimed
 
     def backlog(self, origin: int) -> int:
         return sum(map(len, self.queues.get(origin, ())))
@@ -31,6 +38,8 @@ class Merge(Stateful, tag="merge"):
     def take(self, idle: Sequence[bool]) -> Iterator[Events]:
         """The events that none still unread could precede. Idle partitions are not waited for."""
         queues = [self.queues.setdefault(origin, deque()) for origin in range(len(idle))]
+        for origin, lookahead in self.lookaheads.items():
+            queues[origin] += lookahead.release() if idle[origin] else ()
         while len(queues) == 1 and queues[0]:
             yield queues[0].popleft()
         while events := _take_from_heads(queues, idle):
@@ -65,7 +74,7 @@ def _take_from_heads(queues: Sequence[deque[Events]], idle: Sequence[bool]) -> E
 
 def _ranks(events: Events) -> Column:
     times = events.offsets.astype(float)
-    if events.times is not None:
-        times = np.where(np.isnan(events.times), times, events.times)
+    if events.clock is not None:
+        times = np.where(np.isnan(events.clock), times, events.clock)
     times[:-1] = np.minimum(times[:-1], times[1:])
     return np.maximum.accumulate(times)

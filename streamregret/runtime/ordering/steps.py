@@ -3,14 +3,16 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamregret.runtime.batches import DEFAULT, Column, Events, as_objects, present
-from streamregret.runtime.ordering.join import Entry, Join
+from streamregret.runtime.ordering.clock import Readings
+from streamregret.runtime.ordering.delay import Arrival
+from streamregret.runtime.ordering.join import MARK, Entry, Join
 
 ENDS = -1
 """In place of an event's row, for the end of a round that was served earlier."""
@@ -44,7 +46,7 @@ class Steps(NamedTuple):
         codes = np.fromiter(map(numbers.__getitem__, keys), np.min_scalar_type(len(numbers)))
         order, edges = codes.argsort(kind="stable"), [0, *np.bincount(codes).cumsum().tolist()]
         rows, waiting = self.rows[order], np.fromiter(self.waiting, object)[order].tolist()
-        grouped = replace(self.events, ids=None, keys=None)[order]
+        grouped = replace(self.events, ids=None, keys=None, issued=None, stamps=None)[order]
         parts = zip(numbers, grouped.split(edges[:-1]), edges, edges[1:], strict=False)
         for key, events, start, stop in parts:
             yield key or DEFAULT, Steps(events, rows[start:stop], waiting[start:stop])
@@ -54,17 +56,29 @@ Accepts = Callable[[int, Entry, bool], bool]
 """Whether an event is to be served, given its row, its entry, and whether it would wait."""
 
 
+def arrivals(join: Join, events: Events, featured: Column, keyed: bool) -> Iterator[Arrival]:
+    """Each event for the join. With `keyed`, the same id under two keys is two rounds."""
+    each = zip(itertools.count(), _entries(events), featured.tolist())
+    return (a for a in each if not a[1].id or join.identify(a[1])) if keyed else each
+
+
 def follow(
-    join: Join, events: Events, featured: Column, unique_ids: bool, accepts: Accepts | None
+    join: Join,
+    events: Events,
+    arrived: Iterable[Arrival],
+    clock: Readings,
+    unique_ids: bool,
+    accepts: Accepts | None,
 ) -> Steps:
     """Pass events through the join. With `unique_ids`, a repeated whole round is dropped."""
-    if accepts is None and _bypass(join, events, featured, unique_ids):
-        return Steps(events, np.arange(len(events)), [None] * len(events))
     waits, held = join.window is not None, join.predictions.entries
+    firm, returns = clock.firm.tolist() if waits else [], clock.returns
     steps: list[Any] = []  # Each step's row, and then its entry.
-    for row, entry, has_features in zip(itertools.count(), _entries(events), featured.tolist()):
-        if waits and entry.time is not None:
-            for expired in join.advance(entry.time):
+    for row, entry, has_features in arrived:
+        if waits:
+            if row in returns:
+                join.come_back(entry.time or 0.0, returns[row])
+            for expired in join.advance(firm[row]):
                 steps += ENDS, expired
         if has_features and not unique_ids and entry.id in held:
             entry.id = ""  # A column that is merely called "id" may name a shop, not a round.
@@ -73,7 +87,7 @@ def follow(
             if ended := join.add_label(entry):
                 steps += ENDS, ended
         elif entry.id and (entry.label is None or waits):
-            if join.admits(entry.id, entry.time) and (not accepts or accepts(row, entry, True)):
+            if join.is_new(entry.id) and (not accepts or accepts(row, entry, True)):
                 steps += row, entry
                 if ended := join.add_prediction(entry):
                     steps += ENDS, ended
@@ -89,7 +103,7 @@ def endings(entries: Sequence[Entry]) -> Steps:
     return _as_steps(Events(np.zeros(1, int)), np.full(len(entries), ENDS), entries)
 
 
-def _bypass(join: Join, events: Events, featured: Column, unique_ids: bool) -> bool:
+def bypasses(join: Join, events: Events, featured: Column, unique_ids: bool) -> bool:
     """Whether no event waits or ends a wait. If so, the join has noted their ids."""
     if join.window is not None or events.ids is None:
         return join.window is None
@@ -106,12 +120,12 @@ def _claim(join: Join, marks: list[str]) -> bool:
     if len(set(marks)) < len(marks) or not join.finished.keys().isdisjoint(marks):
         return False
     for mark in marks:
-        join.remember(mark)
+        join.remember(mark, DEFAULT)
     return True
 
 
 def _mark(id: str, key: str | None) -> str:
-    return id if key in (None, DEFAULT) else f"{id}\0{key}"
+    return id if key in (None, DEFAULT) or MARK in id else f"{id}{MARK}{key}"
 
 
 def _entries(events: Events) -> Iterator[Entry]:
@@ -131,7 +145,7 @@ def _entries(events: Events) -> Iterator[Entry]:
 
 def _as_steps(events: Events, rows: Column, waiting: Sequence[Entry | None]) -> Steps:
     """A served step has its event's columns, and an end those of its entry."""
-    table, ends = replace(events, ids=None)[rows], rows == ENDS
+    table, ends = replace(events, ids=None, issued=None, stamps=None)[rows], rows == ENDS
     ended = map(_ROLES, itertools.compress(waiting, ends.tolist()))
     cells: list[Any] = functools.reduce(operator.iadd, ended, [])
     for column in table.features.values():

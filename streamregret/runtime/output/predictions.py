@@ -1,6 +1,7 @@
 """The answers to some events, as rows for the job's output."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,16 @@ def prediction_rows(events: Events, answers: Mapping[int, Answer], names: Sequen
     return {
         "stream": [key or DEFAULT for key in answered.values(answered.keys)],
         "id": answered.values(answered.ids),
-        "time": answered.values(answered.times),
+        "time": _times(answered),
         **dict(zip(names, map(list, columns), strict=True)),
         "label": answered.values(answered.labels),
     }
+
+
+def _times(events: Events) -> list[Any]:
+    """As they were written, or else as the log has them."""
+    stamps = events.values(events.stamps)
+    if None not in stamps:
+        return stamps
+    logged = events.values(events.times)
+    return [time if stamp is None else stamp for stamp, time in zip(stamps, logged, strict=True)]

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from streamregret.state import components
 from streamregret.state.components import Stateful
-from streamregret.state.format_1 import runs
+from streamregret.state.format_1 import reading, runs
 from streamregret.state.format_1.classes import DROPPED, RENAMED, TAGS, TAKEN_APART
 from streamregret.state.format_1.runs import Remains
 from streamregret.state.tree import Reader
@@ -24,7 +24,7 @@ def read(tree: Any, pickled: bytes | None) -> Any:
     migration = Migration()
     migration.foreign = pickled and _Migrator(pickled, migration).load()
     value = migration.foreign if tree is None else migration.value(tree)
-    return runs.records(value) if isinstance(value, Remains) else value
+    return runs.records(value, migration.watermark) if isinstance(value, Remains) else value
 
 
 def _class(module: str, name: str) -> Any:
@@ -38,6 +38,8 @@ def _class(module: str, name: str) -> Any:
 
 class Migration(Reader):
     foreign: Any
+    watermark: Any
+    """From the latest join, which kept its own."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -83,6 +85,7 @@ class Migration(Reader):
         match tag:
             case "accumulator" | "log accumulator":
                 self._windows = {"window_names": tuple(old["window_names"]), "timed": old["timed"]}
+                return {"watermark": reading.tracker_watermark(old)}
             case "tracker state":
                 return self._windows | {"approximate": False}
             case "ring":
@@ -92,7 +95,10 @@ class Migration(Reader):
             case "draw":
                 return {"turn": old.get("turn", -1)}
             case "join":
+                self.watermark = reading.join_watermark(old)
                 return runs.join_additions(old)
+            case "click join":
+                return {"watermark": self.watermark}
         return {}
 
 

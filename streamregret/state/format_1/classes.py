@@ -140,21 +140,11 @@ TAGS = {
     "regret.tracker.RegretTracker": "regret tracker",
     "regret.windows.Ring": "ring",
     "regret.windows.Buckets": "buckets",
-    "runtime.asides.Asides": "label fields",
     "runtime.batches.Partition": "partition",
     "runtime.batches.Reject": "reject",
     "runtime.batches.Events": "events",
     "runtime.clicks.ClickJoin": "click join",
-    "runtime.counters.Counters": "counter columns",
-    "runtime.events.Decoder": "decoder",
-    "runtime.features.Features": "feature columns",
     "runtime.join.Join": "join",
-    "runtime.labels.Labels": "label column",
-    "runtime.merge.Guard": "watermark",
-    "runtime.merge.Merge": "merge",
-    "runtime.readers.Anything": "text reader",
-    "runtime.readers.Candidates": "candidate reader",
-    "runtime.times.Times": "time column",
 }
 """By module and class, the tag of the component that takes its place."""
 
@@ -176,6 +166,10 @@ TAKEN_APART = {
         "runtime.policies.ContextualDecisions",
         "runtime.policies.Exp3SDecisions",
     ),
+    *("runtime.events.Decoder", "runtime.asides.Asides", "runtime.counters.Counters"),
+    *("runtime.features.Features", "runtime.labels.Labels", "runtime.times.Times"),
+    *("runtime.readers.Anything", "runtime.readers.Candidates"),
+    *("runtime.merge.Merge", "runtime.merge.Guard"),
     *("bandit.impression.Impression", "convex.row.Row"),
 }
 """Their holders make other components of their attributes, or drop them as scratch."""
@@ -200,9 +194,10 @@ RENAMED = {f"_{name}": name for name in PRIVATE} | {
 DROPPED: dict[str, Collection[str]] = {
     **dict.fromkeys(
         ("accumulator", "log accumulator"),
-        frozenset({"window_names", "exact_lengths", "timed", "switches"}),
+        frozenset({"window_names", "exact_lengths", "timed", "switches", "time_before"}),
     ),
     "window history": {"best", "carried"},
+    "join": {"previous"},
     "sampler": {"offer"},
     "river binary loss": {"positive"},
     **dict.fromkeys(

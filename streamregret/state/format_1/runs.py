@@ -10,25 +10,20 @@ from typing import Any
 
 import msgspec
 
-from streamregret.state.components import blank
+from streamregret.state.format_1.reading import component, stages
 
 ENTRY = ("id", "time", "label", "key", "ticket", "origin", "offset", "rank", "serial")
 SETTINGS = {
     *("target", "time", "id", "key", "served", "learner", "loss", "classes", "group"),
     *("windows", "switches", "alert", "join.default", "limits.pending", "limits.key_idle"),
 }
-KEPT = "partitions total offsets decoder merge read rejected first_rejects"
+KEPT = "partitions total offsets read rejected first_rejects"
 
 Entry = dict[str, Any]
 
 
 class Remains:
     """The attributes of an object that no one component replaces."""
-
-
-def _component(tag: str, state: dict[str, Any]) -> Any:
-    (made := blank(tag)).__setstate__(state)
-    return made
 
 
 def _columns(entries: list[Entry]) -> dict[str, list[Any]]:
@@ -41,15 +36,15 @@ def join_additions(old: dict[str, Any]) -> dict[str, Any]:
             dict(zip(ENTRY, row, strict=True)) for row in msgspec.msgpack.decode(parts.entries)
         ]
         state = {"entries": _columns(entries), "by_time": old["window"] is not None}
-        return _component("waiting entries", state)
+        return component("waiting entries", state)
 
     return {name: waiting(old[name]) for name in ("predictions", "early")} | {
         "forgotten": 0,
-        "finished": dict(old["finished"]),
+        "finished": {id: (labelled, "default") for id, labelled in old["finished"].items()},
     }
 
 
-def records(shard: Any) -> dict[str, Any]:
+def records(shard: Any, watermark: Any) -> dict[str, Any]:
     join, streams, waiting = shard.join.__getstate__(), shard.streams, defaultdict(list)
     columns = join["predictions"].__getstate__()["entries"]
     for row in zip(*columns.values(), strict=True):
@@ -66,16 +61,17 @@ def records(shard: Any) -> dict[str, Any]:
             "waiting": _columns(waiting[name]),
         }
     values["early labels"] = join["early"].__getstate__()["entries"]
-    values["finished 0"] = [*join["finished"]], [*join["finished"].values()]
-    progress = {
-        name: join[name] for name in ("clock", "previous", "counts", "forgotten", "capacity")
-    }
+    values["finished 0"] = (
+        [*join["finished"]],
+        *([f[i] for f in join["finished"].values()] for i in (0, 1)),
+    )
+    progress = {name: join[name] for name in ("clock", "counts", "forgotten", "capacity")}
     return values | {
-        "task": {"state": _task_state(shard), "join": progress, "period": streams.period}
+        "task": {"state": _task_state(shard, watermark), "join": progress, "period": streams.period}
     }
 
 
-def _task_state(shard: Any) -> Any:
+def _task_state(shard: Any, watermark: Any) -> Any:
     old = shard.settings
     settings = {
         name: old[name] for name in old.keys() & SETTINGS if (name, old[name]) != ("id", "id")
@@ -87,10 +83,7 @@ def _task_state(shard: Any) -> Any:
     marks = [{"first record": shard.identity[at : at + 64]} for at in range(0, 128, 64)]
     mark = marks if len(shard.partitions) > 1 else marks[0]
     state["bookmark"] = mark if shard.identity else None
-    state["watermark"] = shard.guard or _component(
-        "watermark", {"skew": inf, "clock": -inf, "held": []}
-    )
-    return _component("task state", state)
+    return component("task state", state | stages(shard, watermark))
 
 
 def _adapter(old: Any, entries: list[Entry]) -> Any:
@@ -98,14 +91,14 @@ def _adapter(old: Any, entries: list[Entry]) -> Any:
     if hasattr(old, "tracker"):
         for entry in entries:
             entry["ticket"] = old.waiting[entry["id"]]
-        return _component("log adapter", {"learner": old.tracker, "has_default": old.has_default})
+        return component("log adapter", {"learner": old.tracker, "has_default": old.has_default})
     if hasattr(old, "policy"):
         draws = old.policy.__getstate__()["pending"]
         for entry in entries:
             entry["ticket"] = draws.pop(entry["id"], None)
         draws.clear()
         waiting = sum(entry["ticket"] is not None for entry in entries)
-        return _component("policy adapter", vars(old) | {"learner": old.policy, "waiting": waiting})
+        return component("policy adapter", vars(old) | {"learner": old.policy, "waiting": waiting})
 
     pending = old.model.__getstate__()["pending"]
     state = pending.__getstate__()
@@ -117,4 +110,4 @@ def _adapter(old: Any, entries: list[Entry]) -> Any:
     pending.__setstate__(
         state | emptied | {"rows_by_id": {}, "free": [*state["free"], *rows.values()]}
     )
-    return _component("forecast adapter", {"learner": old.model})
+    return component("forecast adapter", {"learner": old.model})

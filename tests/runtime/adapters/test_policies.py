@@ -101,7 +101,7 @@ def test_each_click_on_a_list_counts_once_and_a_stray_one_spoils_nothing(run):
         ([{"id": 1, "arms": [{"price": 3}]}], 'needs "arms"'),
         ([{"id": 1, "arms": [{"id": 1}, {"id": 1}]}], "on offer twice"),
         ([{"id": 1, "arms": ARMS, "k": 1.5}], "k must be a whole number"),
-        ([{"arms": ARMS}], "needs an id"),
+        ([{"arms": ARMS}], "no column is called 'id'"),
         ([{"id": 1, "arms": ARMS, "y": 1}], "--learner logs"),
         ([{"id": 1, "arms": ARMS, "k": 2}, {"id": 1, "y": 1}], "the arms that were clicked"),
     ],

@@ -1,9 +1,10 @@
+import collections
 import itertools
 import random
 
 import pytest
 
-from tests.runtime.feeds import Logs, apart, rounds, run
+from tests.runtime.feeds import Logs, Paced, apart, lines, rounds, run
 
 
 def numbered(events, numbers):
@@ -29,7 +30,7 @@ def whole(events):
 def test_a_counter_changes_nothing(events, largest, numbers):
     status = run(Logs(numbered(events, numbers()), largest=largest))
     assert status.to_dict() == run(Logs(events)).to_dict()
-    assert status.roles.taken["left out, a row number or id"] == ("nr",)
+    assert status.schema.taken["left out, a row number or id"] == ("nr",)
 
 
 def test_long_ids_in_no_order_change_nothing():
@@ -67,11 +68,38 @@ def test_what_is_asked_for_or_all_that_there_is_is_kept():
     assert candidates([{"y": 0, "a": n, "b": 2 * n} for n in range(20)]) == {"a", "b"}
 
 
-def test_a_slow_stream_is_not_held_up_and_loses_its_counter_once_that_is_plain():
-    class Slow(Logs):
-        def poll(self):
-            self.quiet = not getattr(self, "quiet", True)
-            return [] if self.quiet else super().poll()
+def test_a_slow_stream_is_not_held_up_and_gives_the_same(tmp_path):
+    events, output = numbered(rounds(30), itertools.count()), tmp_path / "out.jsonl"
+    answered = []
+    source = Paced(events, largest=1, after_poll=lambda _: answered.append(len(lines(output))))
+    status = run(source, output=str(output))
+    assert answered[:3] == [0, 0, 1]
+    assert status.to_dict() == run(Logs(rounds(30)), output=str(tmp_path / "clean.jsonl")).to_dict()
+    assert lines(output) == lines(tmp_path / "clean.jsonl")
 
-    status = run(Slow(numbered(rounds(30), itertools.count()), largest=1))
-    assert status.streams["default"].report().windows["all"].candidates["nr"].rounds == 4
+
+def test_a_counter_for_each_key_changes_nothing():
+    events, counts = list(rounds(200, keys=4)), collections.defaultdict(itertools.count)
+    counted = [event | {"nr": next(counts[event["shop"]])} for event in events]
+    assert run(Logs(counted), key="shop").to_dict() == run(Logs(events), key="shop").to_dict()
+
+
+@pytest.mark.parametrize("first", [0, 1, 10**6])
+def test_a_counter_that_appears_late_changes_nothing(first):
+    events = list(rounds(1300))
+    late = [*events[:1100], *numbered(events[1100:], itertools.count(first))]
+    assert run(Logs(late)).to_dict() == run(Logs(events)).to_dict()
+
+
+def test_a_whole_forecast_that_appears_late_counts_from_its_first_number():
+    events = [e | {"d": round(e["a"])} if t >= 1100 else e for t, e in enumerate(rounds(1300))]
+    lifetime = run(Logs(events)).streams["default"].report().windows["all"]
+    assert lifetime.candidates["d"].rounds == 200
+
+
+@pytest.mark.parametrize(("start", "slope", "noise"), [(500, 1, 40), (0, 1, 20), (80, 0.5, 25)])
+def test_a_forecast_that_rises_by_one_each_row_is_kept(start, slope, noise):
+    rng = random.Random(0)
+    ys = [start + slope * t + rng.gauss(0, noise) for t in range(200)]
+    events = [{"y": y, "trend": start + t, "a": y + rng.gauss(0, noise)} for t, y in enumerate(ys)]
+    assert candidates(events) == {"trend", "a"}

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from streamregret.runtime.batches import Batch, Partition
 from streamregret.runtime.decode.decoder import Decoder
+from streamregret.runtime.decode.schema import Schema
 from streamregret.runtime.job import Job
 from tests.reading import read_records
 
@@ -107,7 +108,7 @@ def test_an_ambiguous_time_is_an_error_only_where_it_is_used():
     records = [{"time": "01/02/2024", **GOOD}, GOOD]
     unused = read_records(records)
     assert unused.events == [GOOD, GOOD]
-    assert "'01/02/2024' is ambiguous" in str(unused.roles)
+    assert "'01/02/2024' is ambiguous" in str(unused.schema)
     used = read_records(records, windows=["1h"])
     assert used.reasons == [(0, "bad_time"), (1, "no_time")]
     assert "'01/02/2024' is ambiguous" in used.rejects[0].detail
@@ -116,7 +117,7 @@ def test_an_ambiguous_time_is_an_error_only_where_it_is_used():
 def test_the_time_falls_back_on_the_log():
     records = [b'{"y": 1, "a": 2}', b'{"y": 1, "a": 2, "time": 5}']
     batch = Batch(Partition("t"), np.arange(2), records, timestamps=np.array([7.0, 8.0]))
-    (events,), _ = Decoder(Job(source="-"), False).decode(batch)
+    (events,), _ = Decoder(Job(source="-"), Schema()).decode(batch)
     assert events.times.tolist() == [7, 5]
 
 
@@ -124,13 +125,13 @@ def test_ids_indexes_times_and_text_are_left_out_and_said_to_be():
     extra = {"uuid": 1, "userId": 2, "": 0, "hour": 3, "city": "Oslo", "open": True, "m": {"x": 1}}
     reading = read_records([GOOD | extra], ignore=["M"])
     assert reading.events == [GOOD]
-    assert str(reading.roles).splitlines() == [
+    assert str(reading.schema).splitlines() == [
         "label: 'y'",
         "candidates: 'a'",
         "left out, an id or index: 'uuid', 'userId', ''",
         "left out, a time or counter: 'hour'",
-        "ignored: 'm.x'",
         "left out, not numbers: 'city', 'open'",
+        "ignored: 'm.x'",
     ]
 
 
@@ -148,8 +149,7 @@ def test_a_code_that_is_all_digits_is_no_forecast():
 def test_a_dirty_cell_costs_only_itself():
     reading = read_records([{**GOOD, "b": b} for b in ["about 3", 3, 3, "#DIV/0!", 3]])
     assert [event.get("b") for event in reading.events] == [None, 3, 3, None, 3]
-    assert "'b' held text as well as numbers" in str(reading.roles)
-    assert "record 3, where '#DIV/0!' in 'b' is not a number" in str(reading.roles)
+    assert "2, first at record 0: 'about 3' in 'b' is not a number" in str(reading.schema)
 
 
 def test_a_prediction_and_its_label_may_come_apart():
@@ -164,19 +164,6 @@ def test_a_key_is_one_key_however_its_accents_are_coded():
     assert [event["key"] for event in reading.events] == ["\xe9", "\xe9"]
 
 
-def test_a_date_written_as_a_number_is_pointed_out():
-    (warning,) = read_records([GOOD | {"time": 45322.5}]).roles.warnings
-    assert warning.startswith("the time 45322.5 was read as seconds since 1970")
-
-
-@pytest.mark.parametrize("size", [1, 7, None])
-def test_records_that_come_newest_first_are_pointed_out(size):
-    records = [GOOD | {"time": t // 2} for t in range(60)]
-    assert not read_records(records, size).roles.warnings
-    (warning,) = read_records(records[::-1], size).roles.warnings
-    assert warning.startswith("the times run backwards")
-
-
 def test_one_column_can_have_two_roles():
     (event,) = read_records([GOOD | {"time": 5}], id="time").events
     assert event == GOOD | {"time": 5, "id": "5"}
@@ -189,7 +176,7 @@ def test_a_long_key_is_refused():
 
 def test_a_learner_that_takes_text_gets_it():
     record = {"y": "spam", "hour": "3", "city": " Oslo", "tags": ["a"], "row": 1}
-    (event,) = read_records([record], takes_text=True, loss="log").events
+    (event,) = read_records([record], learner="adaptive", loss="log").events
     assert event == {"y": "spam", "hour": 3, "city": "Oslo", "tags": ["a"]}
 
 
@@ -223,7 +210,7 @@ def test_records_that_share_no_fields_make_no_huge_table():
     records = [{"y": 1, f"a{n}": 1, f"b{n}": 2} for n in range(1500)]
     payloads = [json.dumps(record).encode() for record in records]
     tracemalloc.start()
-    pieces, _ = Decoder(Job(source="-"), False).decode(
+    pieces, _ = Decoder(Job(source="-"), Schema()).decode(
         Batch(Partition("t"), np.arange(1500), payloads)
     )
     peak = tracemalloc.get_traced_memory()[1]
@@ -233,7 +220,7 @@ def test_records_that_share_no_fields_make_no_huge_table():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"takes_text": True}, {}, {"served": "m"}, {"classes": ["0", "1", "Oslo"]}]
+    "settings", [{"learner": "adaptive"}, {}, {"served": "m"}, {"classes": ["0", "1", "Oslo"]}]
 )
 def test_sparse_records_are_read_as_dense_ones_are(settings):
     odd = {"row": 1, " city": "Oslo ", "open": True, "none": "NA", "m": {"a": "2"}, "tags": [1]}
@@ -244,8 +231,8 @@ def test_sparse_records_are_read_as_dense_ones_are(settings):
     ]
     sparse, dense = read_records(records, **settings), read_records(records, 1, **settings)
     assert sparse.events == dense.events
-    assert sparse.roles.warnings == dense.roles.warnings
-    assert sparse.decoder.features.roles() == dense.decoder.features.roles()
+    assert sparse.schema.notes == dense.schema.notes
+    assert sparse.decoder.schema.kinds == dense.decoder.schema.kinds
     assert len(sparse.events[1]) >= 44
 
 
@@ -255,15 +242,15 @@ def test_a_column_that_begins_with_a_class_holds_votes(size):
     records = [{"y": "cat", "p": 0.5, "a": a, "town": town} for a, town in cells]
     reading = read_records(records, size, classes=["cat", "dog"])
     assert [event.get("a") for event in reading.events] == [None, "cat", "dog", None]
-    assert reading.roles.taken["candidates"] == ("p", "a")
-    assert "'eel' in 'a' is not a class" in str(reading.roles)
+    assert reading.schema.taken["candidates"] == ("p", "a")
+    assert "'eel' in 'a' is not a class" in str(reading.schema)
 
 
 def test_names_that_never_stop_changing_are_forgotten():
     records = [{"y": 1, **{f"c{n}_{i}": 1 for i in range(500)}} for n in range(45)]
     decoder = read_records(records, size=1).decoder
-    assert len(pickle.loads(pickle.dumps(decoder)).features.taken) <= 20_000
-    assert decoder.roles.taken["label"] == ("y",)
+    assert len(pickle.loads(pickle.dumps(decoder)).schema.kinds) <= 20_000
+    assert decoder.summary.taken["label"] == ("y",)
 
 
 VALUES = st.recursive(
@@ -279,7 +266,7 @@ VALUES = st.recursive(
 NAMES = st.sampled_from(["y", "Y", "time", "date", "id", "k", "a", "b", "c"])
 JUNK = st.none() | st.binary(max_size=20) | st.dictionaries(NAMES, VALUES)
 SETTINGS = st.sampled_from(
-    [{}, {"id": "id", "key": "k"}, {"loss": "log"}, {"windows": ["1h"]}, {"takes_text": True}]
+    [{}, {"id": "id", "key": "k"}, {"loss": "log"}, {"windows": ["1h"]}, {"learner": "adaptive"}]
 )
 
 

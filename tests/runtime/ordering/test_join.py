@@ -4,17 +4,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamregret.regret.watermark import Watermark
+from streamregret.runtime.errors import JobError
 from streamregret.runtime.ordering import join as module
 from streamregret.runtime.ordering.join import Entry, Join
 from streamregret.state.saving import dumps, loads
+from tests.runtime.feeds import Logs, apart, rounds, run, write_lines
 
 
 def push(join, id, time, label=None):
     """Give the join a prediction or a label, and return the rounds that end."""
-    ended = [] if join.window is None else list(join.advance(time))
+    ended = []
+    if join.window is not None:
+        watermark = vars(join).setdefault("watermark", Watermark(join.wait))
+        if misdated := watermark.tick(time):
+            join.come_back(time, misdated)
+        ended += join.advance(watermark.firm)
     if label is not None:
         ended.append(join.add_label(Entry(id, time, label)))
-    elif join.admits(id, time):
+    elif join.is_new(id):
         ended.append(join.add_prediction(Entry(id, time)))
     return [(entry.id, entry.label) for entry in ended if entry]
 
@@ -74,7 +82,7 @@ def test_clicks_are_released_no_sooner_than_other_rounds():
 
 def test_one_far_future_time_releases_nothing():
     events = [("a", 0), ("b", 1), ("c", 1e9), ("d", 2), ("a", 3, 1), ("b", 4, 1)]
-    assert play(Join(10, 0, 0, 100), events) == [("a", 1), ("b", 1), ("d", 0), ("c", 0)]
+    assert play(Join(10, 0, 0, 100), events) == [("a", 1), ("b", 1), ("c", 0), ("d", 0)]
 
 
 def test_each_outcome_is_counted():
@@ -110,3 +118,25 @@ def test_memory_is_capped(monkeypatch):
             push(join, *event)
     assert len(join) <= 40 and 50 <= len(join.finished) <= 51 and len(join.predictions._heap) < 200
     assert join.counts["joined"] == 2000
+
+
+@pytest.mark.parametrize("join", [{}, {"window": 10}])
+def test_the_same_ids_under_two_keys_are_two_streams(join):
+    alone = {shop: apart(e | {"shop": shop} for e in rounds(150, seed=shop)) for shop in "uv"}
+    both = sorted(alone["u"] + alone["v"], key=lambda event: event["time"])
+    streams = run(Logs(both), id="id", key="shop", join=join).to_dict()["streams"]
+    for shop, events in alone.items():
+        expected = run(Logs(events), id="id", key="shop", join=join).to_dict()["streams"]
+        assert streams[shop]["rounds"] == expected[shop]["rounds"]
+        assert join or streams[shop] == expected[shop]  # Under a wait they share a clock.
+
+
+def test_a_label_without_its_key_joins_only_if_one_prediction_can_be_meant(tmp_path):
+    def events(shops, n):
+        return [*({"id": n, "shop": shop, "a": 1.5} for shop in shops), {"id": n, "y": 1}]
+
+    in_turn = [event for shop in "uv" for n in range(20) for event in events(shop, n)]
+    assert run(Logs(in_turn), id="id", key="shop").outcomes == {"joined": 40}
+    at_once = write_lines(tmp_path / "e.jsonl", [e for n in range(20) for e in events("uv", n)])
+    with pytest.raises(JobError, match="20 labels have an id that waits under several keys"):
+        run(at_once, id="id", key="shop")

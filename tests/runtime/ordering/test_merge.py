@@ -1,10 +1,10 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from streamregret.runtime.batches import Events
 from streamregret.runtime.ordering.merge import Merge
-from streamregret.runtime.ordering.watermark import Watermark
 
 
 def events(times, origin=0, start=0):
@@ -33,7 +33,7 @@ def test_the_order_does_not_depend_on_how_partitions_are_fetched(logs, rng):
     while unread := [n for n, log in enumerate(logs) if at[n] < len(log)]:
         n = rng.choice(unread)
         times = logs[n][at[n] : at[n] + rng.randint(1, 6)]
-        merge.add(n, [events(times, n, at[n])])
+        merge.add(n, events(times, n, at[n]))
         at[n] += len(times)
         taken += merge.take([at[n] == len(log) for n, log in enumerate(logs)])
     assert order(taken) == merged_by_definition(logs)
@@ -41,22 +41,27 @@ def test_the_order_does_not_depend_on_how_partitions_are_fetched(logs, rng):
 
 def test_only_a_partition_with_more_to_read_is_waited_for():
     merge = Merge()
-    merge.add(0, [events([1, 2, 3])])
+    merge.add(0, events([1, 2, 3]))
     assert order(merge.take([True, False])) == []
     assert order(merge.take([True, True])) == [(0, 0), (0, 1), (0, 2)]
 
 
 def test_a_far_future_time_does_not_hold_back_its_partition():
     merge = Merge()
-    merge.add(0, [events([1, 1e9, 3])])
-    merge.add(1, [events([2, 4], 1)])
+    merge.add(0, events([1, 1e9, 3]))
+    merge.add(1, events([2, 4], 1))
     assert order(merge.take([True, True])) == [(0, 0), (1, 0), (0, 1), (0, 2), (1, 1)]
 
 
-@given(st.integers(1, 7))
-def test_a_leap_is_believed_only_if_the_next_event_agrees(size):
-    times, guard = [1, 2, 1e9, 3, 500, 501, 900], Watermark(skew=100)
-    checked = [guard.check(events(times[i : i + size])) for i in range(0, len(times), size)]
-    parts = [part for part, _ in checked] + guard.release()
-    assert [time for part in parts for time in part.times] == [1, 2, 3, 3, 500, 501, 900]
-    assert sum(retimed for _, retimed in checked) == 1
+@pytest.mark.parametrize("wrong", [2, 50, 700])
+@pytest.mark.parametrize("size", [1, 33, 5000])
+def test_nor_does_a_run_of_them(wrong, size):
+    times, merge, taken = np.arange(1500.0), Merge(), []
+    times[300 : 300 + wrong] += 1e7
+    merge.add(1, events(np.arange(1500.0), 1), span=60)
+    retimed = 0
+    for at in range(0, 1500, size):
+        retimed += merge.add(0, events(times[at : at + size], 0, at), span=60)
+        taken += merge.take([False, True])
+    found = np.concatenate([part.times for part in [*taken, *merge.take([True, True])]])
+    assert retimed == wrong and found.size == 3000 and np.diff(found).min() > -10

@@ -11,6 +11,7 @@ from streamregret.offpolicy.impression import Shown, checked_reward, shown
 from streamregret.offpolicy.tracker import OffPolicyTracker
 from streamregret.regret import times
 from streamregret.regret.report import Report, Standing
+from streamregret.regret.watermark import Watermark
 from streamregret.runtime.job import duration
 from streamregret.runtime.ordering.join import Entry, Join
 from streamregret.state import Stateful, new_lock
@@ -33,7 +34,8 @@ class ClickJoin(Stateful, tag="click join"):
     grace
         How far out of order events may arrive.
     max_pending
-        The most impressions that wait. Past it the oldest is dropped, and counted as evicted.
+        The most impressions that wait. Past it new ones are dropped, and counted as evicted:
+        dropping the oldest would let none reach the end of its wait.
 
     Examples
     --------
@@ -48,7 +50,7 @@ class ClickJoin(Stateful, tag="click join"):
     (1.0, 1)
     """
 
-    _stored = "tracker _join"
+    _stored = "tracker _join _watermark"
     _transient = "_lock"
 
     def __init__(
@@ -60,6 +62,7 @@ class ClickJoin(Stateful, tag="click join"):
     ) -> None:
         self.tracker = tracker or OffPolicyTracker()
         self._join = Join(duration(wait), duration(grace), 0.0, max_pending)
+        self._watermark = Watermark(self._join.wait)
         self._restore()
 
     def _restore(self) -> None:
@@ -80,15 +83,15 @@ class ClickJoin(Stateful, tag="click join"):
         record = msgspec.msgpack.encode(shown(propensity, probabilities, **choices))
         entry = Entry(str(id), seconds := _seconds(time), ticket=record)
         with self._lock:
-            self._score(self._join.advance(seconds))
-            if self._join.admits(entry.id, seconds):
+            self._tick(seconds)
+            if self._join.is_new(entry.id):
                 self._join.add_prediction(entry)
 
     def click(self, id: Hashable, time: Any, reward: float = 1.0) -> None:
         """Note the reward for the impression with this id. Only the first counts."""
         entry = Entry(str(id), seconds := _seconds(time), checked_reward(reward))
         with self._lock:
-            self._score(self._join.advance(seconds))
+            self._tick(seconds)
             self._join.add_label(entry)
 
     def finish(self) -> None:
@@ -105,6 +108,11 @@ class ClickJoin(Stateful, tag="click join"):
 
     def standing(self) -> Standing:
         return self.tracker.standing()
+
+    def _tick(self, time: float) -> None:
+        if misdated := self._watermark.tick(time):
+            self._join.come_back(time, misdated)
+        self._score(self._join.advance(self._watermark.firm))
 
     def _score(self, ended: Iterable[Entry]) -> None:
         for entry in ended:
