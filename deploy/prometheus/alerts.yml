@@ -45,8 +45,14 @@ groups:
           summary: "{{ $labels.stream }} has scored no round for 15 minutes"
           runbook_url: docs/dashboards.md#streamregretstalled
 
+      # The sum may fall while one partition is stuck.
       - alert: StreamregretLagging
-        expr: job:streamregret_lag_records:sum > 10000 and deriv(job:streamregret_lag_records:sum[10m]) >= 0
+        expr: >-
+          job:streamregret_lag_records:sum > 10000 and on (job) (
+            deriv(job:streamregret_lag_records:sum[10m]) >= 0
+            or deriv(partition:streamregret_lag_records:max[10m]) >= 0
+            and partition:streamregret_lag_records:max > 10000
+          )
         for: 10m
         labels: {severity: ticket}
         annotations:
@@ -61,12 +67,34 @@ groups:
           runbook_url: docs/dashboards.md#streamregretcheckpointold
 
       - alert: StreamregretRejecting
-        expr: job:streamregret_events_rejected:ratio10m > 0.01
+        expr: shard:streamregret_events_rejected:ratio10m > 0.01
         for: 5m
         labels: {severity: ticket}
         annotations:
-          summary: "{{ $labels.job }} rejects {{ $value | humanizePercentage }} of its records"
+          summary: >-
+            {{ $labels.job }} rejects {{ $value | humanizePercentage }} of its records
+            {{- with $labels.shard }} in shard {{ . }}{{ end }}
           runbook_url: docs/dashboards.md#streamregretrejecting
+
+      - alert: StreamregretInputProblem
+        expr: max by (job, kind) (max_over_time(streamregret_input_problems[2m])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.job }} misreads or leaves out some of its input: {{ $labels.kind }}"
+          runbook_url: docs/dashboards.md#streamregretinputproblem
+
+      # An unhealthy worker keeps its partitions, and may look well between its attempts.
+      - alert: StreamregretWorkerUnhealthy
+        expr: >-
+          group by (job, instance) (
+            min_over_time(streamregret_healthy[5m]) == 0
+            or min_over_time(up[5m]) == 0 and on (job) streamregret_healthy
+          )
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.job }} keeps failing, or does not answer"
+          runbook_url: docs/dashboards.md#streamregretworkerunhealthy
 
       # A worker that has gone drops out of service discovery, and takes its `up` with it.
       - alert: StreamregretDown

@@ -27,6 +27,10 @@ groups:
         expr: >-
           sum by (job, shard) (shard_reason:streamregret_events_rejected:max)
           or 0 * shard:streamregret_events_read:max
+      - record: shard:streamregret_events_rejected:ratio10m
+        expr: >-
+          clamp_min(delta(shard:streamregret_events_rejected:max[10m]), 0)
+          / clamp_min(delta(shard:streamregret_events_read:max[10m]), 1)
       - record: job:streamregret_events_rejected:ratio10m
         expr: >-
           sum by (job) (clamp_min(delta(shard:streamregret_events_rejected:max[10m]), 0))
@@ -39,5 +43,7 @@ groups:
           sum by (job, outcome)
           (clamp_min(delta(shard_outcome:streamregret_join_outcomes:max[2m]), 0)) / 120
 
+      - record: partition:streamregret_lag_records:max
+        expr: max by (job, topic, partition) (streamregret_lag_records)
       - record: job:streamregret_lag_records:sum
-        expr: sum by (job) (max by (job, topic, partition) (streamregret_lag_records))
+        expr: sum by (job) (partition:streamregret_lag_records:max)

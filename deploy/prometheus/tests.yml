@@ -174,3 +174,76 @@ tests:
             exp_annotations:
               summary: sick has no healthy worker
               runbook_url: docs/dashboards.md#streamregretdown
+
+  - name: one worker of several is unhealthy, on and off, or silent; a short outage is let pass
+    interval: 1m
+    input_series:
+      - {series: 'streamregret_healthy{job="j",instance="well"}', values: 1x90}
+      - {series: 'streamregret_healthy{job="j",instance="sick"}', values: 1 1 0x88}
+      - {series: 'streamregret_healthy{job="j",instance="brief"}', values: 1 1 0 0 0 1x85}
+      - {series: 'streamregret_healthy{job="j",instance="flapping"}', values: 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1x75}
+      - {series: 'up{job="j",instance="frozen"}', values: 1 1 0x20 stale}
+      - {series: 'up{job="unrelated",instance="x"}', values: 0x90}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: StreamregretWorkerUnhealthy}
+      - eval_time: 13m
+        alertname: StreamregretWorkerUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: page, job: j, instance: sick}
+            exp_annotations:
+              summary: sick of j keeps failing, or does not answer
+              runbook_url: docs/dashboards.md#streamregretworkerunhealthy
+          - exp_labels: {severity: page, job: j, instance: flapping}
+            exp_annotations:
+              summary: flapping of j keeps failing, or does not answer
+              runbook_url: docs/dashboards.md#streamregretworkerunhealthy
+          - exp_labels: {severity: page, job: j, instance: frozen}
+            exp_annotations:
+              summary: frozen of j keeps failing, or does not answer
+              runbook_url: docs/dashboards.md#streamregretworkerunhealthy
+      - eval_time: 82m
+        alertname: StreamregretWorkerUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: page, job: j, instance: sick}
+            exp_annotations:
+              summary: sick of j keeps failing, or does not answer
+              runbook_url: docs/dashboards.md#streamregretworkerunhealthy
+
+  - name: a stuck partition, or a shard that rejects everything, is not hidden by busy ones
+    interval: 1m
+    input_series:
+      - {series: 'streamregret_lag_records{job="j",instance="a",topic="t",partition="0"}', values: 900000-10000x30}
+      - {series: 'streamregret_lag_records{job="j",instance="b",topic="t",partition="1"}', values: 20000+100x30}
+      - {series: 'streamregret_events_read_total{job="j",instance="a",shard="0"}', values: 0+100000x30}
+      - {series: 'streamregret_events_read_total{job="j",instance="b",shard="1"}', values: 0+100x30}
+      - {series: 'streamregret_events_rejected_total{job="j",instance="b",shard="1",reason="no_key"}', values: 0+100x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: StreamregretLagging
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: j}
+            exp_annotations:
+              summary: j is 722k records behind, and not catching up
+              runbook_url: docs/dashboards.md#streamregretlagging
+      - eval_time: 20m
+        alertname: StreamregretRejecting
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: j, shard: "1"}
+            exp_annotations:
+              summary: j rejects 100% of its records in shard 1
+              runbook_url: docs/dashboards.md#streamregretrejecting
+
+  - name: an input problem in one shard fires, and outlasts a hand-over
+    interval: 1m
+    input_series:
+      - {series: 'streamregret_input_problems{job="j",instance="a",shard="0",kind="times"}', values: 0x10}
+      - {series: 'streamregret_input_problems{job="j",instance="b",shard="1",kind="times"}', values: 0 0 0 1 1 stale}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: StreamregretInputProblem}
+      - eval_time: 5m
+        alertname: StreamregretInputProblem
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: j, kind: times}
+            exp_annotations:
+              summary: "j misreads or leaves out some of its input: times"
+              runbook_url: docs/dashboards.md#streamregretinputproblem
