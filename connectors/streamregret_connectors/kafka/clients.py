@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from kafka.partitioner import murmur2
 
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job, Secret
+from streamregret_connectors.kafka.consumer import Consumer
 
 ADDRESS = re.compile(r"kafka://(?P<servers>[^/]+)/(?P<topics>[\w.-]+(,[\w.-]+)*)/?", re.ASCII)
 CLIENTS = KafkaConsumer, KafkaProducer, KafkaAdminClient
@@ -36,19 +38,44 @@ DEFAULTS = {
 GUARANTEES = {"enable_auto_commit": False, "auto_offset_reset": "none", "acks": -1}
 RESERVED = {*GUARANTEES, "bootstrap_servers", "group_id", "transactional_id", "isolation_level"}
 
-PERMANENT = (
-    errors.AuthorizationError,
-    errors.CorruptRecordError,
-    errors.InvalidReplicationFactorError,
-    errors.InvalidTransactionTimeoutError,
-    errors.KafkaConfigurationError,
-    errors.LogTruncationError,
-    errors.MessageSizeTooLargeError,
-    errors.SaslAuthenticationFailedError,
-    errors.UnsupportedCodecError,
-    errors.UnsupportedSaslMechanismError,
-    errors.UnsupportedVersionError,
-)
+PERMANENT = {
+    errors.TopicAuthorizationFailedError: "the login needs the {right} right on the topic",
+    errors.GroupAuthorizationFailedError: "the login needs the Read right on the group {group}",
+    errors.TransactionalIdAuthorizationFailedError: (
+        "the login needs the Write right on the transactional ids streamregret-{topic}-*"
+    ),
+    errors.ClusterAuthorizationFailedError: "the login needs the IdempotentWrite right",
+    errors.InvalidTransactionTimeoutError: (
+        "checkpoint_every plus twice commit_timeout must be within the brokers' "
+        "transaction.max.timeout.ms (15 minutes by default)"
+    ),
+    errors.InvalidSessionTimeoutError: "the brokers do not allow this kafka.session_timeout_ms",
+    errors.InconsistentGroupProtocolError: "another application uses the group {group}",
+    errors.MessageSizeTooLargeError: "the topic needs a max.message.bytes of 1 MiB or more",
+    errors.RecordListTooLargeError: "the topic needs a segment.bytes of 1 MiB or more",
+    errors.InvalidRecordError: "a compacted topic, for one, takes no rows without a stream",
+    **dict.fromkeys(
+        [
+            errors.AuthorizationError,
+            errors.CorruptRecordError,
+            errors.InvalidConfigurationError,
+            errors.InvalidGroupIdError,
+            errors.InvalidReplicationFactorError,
+            errors.InvalidTimestampError,
+            errors.InvalidTopicError,
+            errors.KafkaConfigurationError,
+            errors.LogTruncationError,
+            errors.PolicyViolationError,
+            errors.SaslAuthenticationFailedError,
+            errors.UnsupportedCodecError,
+            errors.UnsupportedForMessageFormatError,
+            errors.UnsupportedSaslMechanismError,
+            errors.UnsupportedVersionError,
+        ],
+        "trying again would not help",
+    ),
+}
+"""The errors that a person must mend, with what to tell them."""
 
 
 class Hidden(str):
@@ -67,6 +94,7 @@ class Cluster:
         if not (match := ADDRESS.fullmatch(url)):
             raise JobError(f"{url} is not of the form kafka://host:port/topic")
         self.url = url
+        self.group = job.group
         self.servers = match["servers"]
         self.topics = sorted(set(match["topics"].split(",")))
         common = {name: value for name, value in job.kafka.items() if ":" not in name}
@@ -92,23 +120,54 @@ class Cluster:
         except (ValueError, TypeError, OSError) as error:
             raise JobError(f"cannot connect to {self.servers}: {error}") from error
 
-    def consumer(self, **chosen: Any) -> Any:
+    def consumer(self, **chosen: Any) -> Consumer:
         chosen = {"isolation_level": "read_committed", "allow_auto_create_topics": False} | chosen
-        consumer = self.connect(KafkaConsumer, **chosen)
-        if consumer.config["api_version"] >= (0, 11):
-            return consumer
-        consumer.close()  # So old a broker has no transactions, and refuses to be asked about them.
-        return self.connect(KafkaConsumer, **chosen | {"isolation_level": "read_uncommitted"})
+        consumer: Consumer = self.connect(Consumer, **chosen)
+        if consumer.config["api_version"] < (0, 11):
+            consumer.close()  # So old a broker has no transactions, and refuses to be asked.
+            consumer = self.connect(Consumer, **chosen | {"isolation_level": "read_uncommitted"})
+        return consumer
+
+    def describe(self, admin: Any) -> list[list[dict[str, Any]]]:
+        """The partitions of each topic, which must exist."""
+        unknown = errors.UnknownTopicOrPartitionError.errno
+        if any(topic["error_code"] for topic in admin.describe_topics(self.topics)):
+            time.sleep(1)  # This broker may have yet to hear of a topic that was just made.
+        for topic in (topics := admin.describe_topics(self.topics)):
+            if topic["error_code"] == unknown:
+                raise JobError(f"there is no topic {topic['name']} at {self.servers}")
+            if topic["error_code"]:
+                with self.translating():
+                    raise errors.for_code(topic["error_code"])(topic["name"])
+        return [topic["partitions"] for topic in topics]
 
     @contextlib.contextmanager
-    def translating(self) -> Iterator[None]:
+    def translating(self, right: str = "Describe") -> Iterator[None]:
         """Turn the client's errors into those that the runner acts on."""
         try:
             yield
-        except PERMANENT as error:
-            raise JobError(f"{self.url}: {error}") from error
         except errors.KafkaError as error:
+            for kind, hint in PERMANENT.items():
+                # In a transaction, the client passes on only the text of the broker's error.
+                if isinstance(error, kind) or kind.__name__ in f"{error} {error.args}":
+                    hint = hint.format(right=right, group=self.group, topic=self.topics[0])
+                    raise JobError(f"{self.url}: {error}: {hint}") from error
             raise Unavailable(f"{self.url}: {error}") from error
+
+    @contextlib.contextmanager
+    def using(self, right: str) -> Iterator[None]:
+        """Read or write the topics. For one that is absent, the client only ever times out."""
+        with self.translating(right):
+            try:
+                yield
+            except errors.KafkaTimeoutError:
+                brief = {"bootstrap_timeout_ms": 1000, "request_timeout_ms": 2000}
+                with (
+                    contextlib.suppress(Unavailable, errors.KafkaError),
+                    self.connect(KafkaAdminClient, **brief) as admin,
+                ):
+                    self.describe(admin)
+                raise
 
 
 @functools.lru_cache(1 << 14)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 
 import msgspec
-from kafka import KafkaProducer
 
 from streamregret.runtime.batches import Rows
 from streamregret.runtime.errors import JobError
@@ -12,23 +11,11 @@ from streamregret.runtime.job import Job, duration
 from streamregret.runtime.output.lines import json_lines
 from streamregret.runtime.protocols import Sink
 from streamregret_connectors.kafka.clients import Cluster, home
+from streamregret_connectors.kafka.producer import Producer
 
 LARGEST_RECORD = 900_000
 """Under the 1 MiB that brokers take by default. One larger record would fail all after it."""
 LONGEST_TEXT = 30_000
-
-
-class Producer(KafkaProducer):  # type: ignore[misc]
-    _abandoned = False
-
-    def abandon(self) -> None:
-        """Close at once. `close` alone gives up, and leaks its thread, if any record is unsent."""
-        self._abandoned = True
-        self.close(timeout=0)
-
-    def flush(self, timeout: float | None = None) -> None:
-        if not self._abandoned:
-            super().flush(timeout)
 
 
 class TopicSink(Sink):
@@ -44,7 +31,7 @@ class TopicSink(Sink):
         self.failure: Exception | None = None
 
     def start(self, position: int | None) -> None:
-        with self.cluster.translating():
+        with self.cluster.using("Write"):
             self.producer.partitions_for(self.topic)
 
     def write(self, rows: Rows) -> None:
@@ -55,7 +42,7 @@ class TopicSink(Sink):
         self.write_records(keys, [v if len(v) <= LARGEST_RECORD else _cut(v) for v in values])
 
     def write_records(self, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
-        with self.cluster.translating():
+        with self.cluster.using("Write"):
             # Remembering each key's partition, as the client does not, takes 30% off `produce`.
             partitions, now = len(self.producer.partitions_for(self.topic)), int(1000 * time.time())
             send, fail = self.producer.send, self._fail
@@ -67,7 +54,7 @@ class TopicSink(Sink):
         self.failure = self.failure or error
 
     def flush(self) -> int:
-        with self.cluster.translating():
+        with self.cluster.using("Write"):
             self.producer.flush(self.timeout)
             if self.failure:
                 raise self.failure

@@ -14,10 +14,13 @@ from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 from streamregret.runtime.batches import Batch, Partition
 from streamregret.runtime.errors import JobError, Unavailable
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import Job, duration
 from streamregret.runtime.protocols import Assignment, Source
-from streamregret_connectors.kafka.avro import Registry
+from streamregret_connectors.kafka.bookmarks import Bookmarks
 from streamregret_connectors.kafka.clients import Cluster, home
+from streamregret_connectors.kafka.metadata import KEY, metadata
+from streamregret_connectors.kafka.registry import Registry
+from streamregret_connectors.kafka.values import Values
 
 log = logging.getLogger("streamregret")
 
@@ -35,7 +38,8 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, url: str, job: Job) -> None:
         self.job = job
         self.cluster = Cluster(url, job)
-        self.registry = Registry(job) if job.format == "avro" else None
+        self.registry = Registry(job) if job.format == "avro" or job.schema_registry else None
+        self.values = Values(job, self.registry, self.describe)
         # The range assignor gives one worker the same partitions of every topic.
         self.consumer = self.cluster.consumer(
             group_id=job.group, partition_assignment_strategy=[RangePartitionAssignor]
@@ -53,7 +57,11 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
 
     def _start(self) -> None:
         if missing := set(self.cluster.topics) - self.consumer.topics():
-            raise JobError(f"there is no topic {min(missing)} at {self.cluster.servers}")
+            raise JobError(
+                f"there is no topic {min(missing)} at {self.cluster.servers}, "
+                "or the login lacks the Describe right on it"
+            )
+        self.bookmarks = Bookmarks(self.cluster, self.consumer, duration(self.job.commit_timeout))
         partitions = self._partitions()
         self._ends = self._bounds(self.consumer.end_offsets, partitions)
         self._starts = self._bounds(self.consumer.beginning_offsets, partitions)
@@ -108,7 +116,7 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
         return counted
 
     def seek(self, partition: Partition, offset: int | None) -> None:
-        with self.cluster.translating():
+        with self.cluster.using("Describe"):
             start = self._bounds(self.consumer.beginning_offsets, [partition])[partition]
             self._ends |= self._bounds(self.consumer.end_offsets, [partition])
         if offset is not None and offset < start:
@@ -122,6 +130,13 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
         with self._lock, contextlib.suppress(ValueError):  # It may have been revoked just now.
             self.consumer.seek(TopicPartition(*partition), max(start, offset or 0))
             self._next[partition] = max(start, offset or 0)
+
+    def bookmark(self, offsets: Mapping[Partition, int]) -> dict[str, Any]:
+        return self.bookmarks.of(offsets)
+
+    def resume(self, bookmark: Any, offsets: Mapping[Partition, int]) -> None:
+        if "tails" in (bookmark or ()):  # Format 1 has none.
+            self.bookmarks.resume(bookmark)
 
     def _lost(self, partition: Partition, offset: int, start: int) -> None:
         loss = (
@@ -140,7 +155,7 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
 
     def poll(self) -> Sequence[Batch]:
         try:
-            with self.cluster.translating():
+            with self.cluster.using("Read"):
                 batches = self._fetch()
                 if batches:
                     self.problem = None
@@ -160,6 +175,8 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
 
     def _fetch(self) -> list[Batch]:
         batches = []
+        if self.registry:
+            self.registry.unknown.clear()
         try:
             fetched = self.consumer.poll(0 if self._all_stopped() else POLL_MS)
             for partition in list(self._next):
@@ -184,6 +201,8 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
         if end <= self._next[partition]:
             return None
         self._next[partition] = end
+        self.bookmarks.note(partition, records)
+        beside = metadata(records, self.job, self.registry)
         stamps = np.array([record.timestamp for record in records], float)  # None before 0.10.
         stamped = stamps >= 0
         batch = Batch(
@@ -191,10 +210,23 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
             np.array([record.offset for record in records], np.int64),
             [record.value for record in records],
             timestamps=np.where(stamped, stamps / 1000, np.nan) if stamped.any() else None,
-            keys=[record.key for record in records] if self.job.group and self.job.key else (),
+            keys=self._keys(partition, records, beside) if self.job.group and self.job.key else (),
+            metadata=beside,
             end=end,
         )
-        return self.registry.to_json(batch) if self.registry else batch
+        return self.values.to_json(batch)
+
+    def _keys(
+        self, partition: Partition, records: list[Any], beside: Mapping[str, list[str | None]]
+    ) -> list[bytes | None]:
+        """Keys that name streams go as their text, if their bytes belong in this partition."""
+        if self.job.key != KEY:
+            return [record.key for record in records]
+        total = self.assignment().total
+        return [
+            text.encode() if text and home(record.key, total) == partition.number else None
+            for record, text in zip(records, beside[KEY], strict=True)
+        ]
 
     def _probe(self) -> None:
         """With the broker gone a poll is merely empty, so ask for something."""
@@ -228,7 +260,7 @@ class KafkaSource(Source, ConsumerRebalanceListener):  # type: ignore[misc]
                 self.consumer.commit(marks, timeout_ms=POLL_MS)
 
     def is_home(self, key: bytes, partition: Partition) -> bool:
-        return home(key, self.assignment().total) == partition.number
+        return self.job.key == KEY or home(key, self.assignment().total) == partition.number
 
     def describe(self, partition: Partition, offset: int) -> str:
         return f"{partition.topic}, partition {partition.number}, offset {offset}"

@@ -4,26 +4,22 @@ A record is cut into chunks, under the keys `NAME/0`, `NAME/1` and so on. Each t
 an empty chunk under the key `/end`, which counts all those that the checkpoint now has.
 """
 
-import contextlib
-import functools
 import logging
 import struct
-import threading
-import time
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
 from typing import Any
 
-from kafka import KafkaAdminClient, TopicPartition, errors
-from kafka.admin import ConfigResource
+from kafka import TopicPartition
 
-from streamregret.runtime.errors import JobError, Unavailable
+from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job, duration
 from streamregret.runtime.protocols import Change, Checkpoint, Sink, Slot, Store
 from streamregret.runtime.task import LONGEST_INTERVAL
 from streamregret.state import CheckpointError
+from streamregret_connectors.kafka.checkpoint_topic import prepare
 from streamregret_connectors.kafka.clients import Cluster
-from streamregret_connectors.kafka.sink import LARGEST_RECORD, Producer, TopicSink
+from streamregret_connectors.kafka.producer import Producer
+from streamregret_connectors.kafka.sink import LARGEST_RECORD, TopicSink
 
 log = logging.getLogger("streamregret")
 
@@ -45,7 +41,7 @@ class KafkaStore(Store):
         self._prepared = False
 
     def read_all(self) -> Iterator[Checkpoint]:
-        with self.cluster.translating(), self.cluster.consumer() as consumer:
+        with self.cluster.translating("Read"), self.cluster.consumer() as consumer:
             if self.topic in consumer.topics():
                 for number in sorted(consumer.partitions_for_topic(self.topic)):
                     if chunks := self._read_latest(consumer, TopicPartition(self.topic, number)):
@@ -61,36 +57,10 @@ class KafkaStore(Store):
                     raise
 
     def claim(self, number: int, slots: int) -> Slot:
-        if not self._prepared:
-            with self.cluster.translating(), self.cluster.connect(KafkaAdminClient) as admin:
-                self._prepare(admin, slots)
-            self._prepared = True
+        # To make it again if it vanished would be to start afresh, and repeat every output.
+        prepare(self.cluster, slots, create=not self._prepared)
+        self._prepared = True
         return KafkaSlot(self, TopicPartition(self.topic, number))
-
-    def _prepare(self, admin: Any, slots: int) -> None:
-        """Make the topic, or check that the one there will keep what it is given."""
-        if self.topic not in admin.list_topics():
-            self._create(admin, slots, replicas=3)
-        found = admin.describe_configs([ConfigResource("topic", self.topic)], config_filter="all")
-        if not (configs := found["topic"][self.topic]):
-            raise Unavailable(f"{self.cluster.url}: cannot read the topic's configuration")
-        if configs["cleanup.policy"]["value"] != "compact":
-            raise JobError(
-                f"{self.cluster.url} needs cleanup.policy=compact, or state would expire"
-            )
-        if len(admin.describe_topics([self.topic])[0]["partitions"]) < slots:
-            raise JobError(f"{self.cluster.url} needs {slots} partitions, as many as the input")
-
-    def _create(self, admin: Any, slots: int, replicas: int) -> None:
-        configs = {"cleanup.policy": "compact", "segment.bytes": str(1 << 28)}
-        topic = {"num_partitions": slots, "replication_factor": replicas, "configs": configs}
-        try:
-            with contextlib.suppress(errors.TopicAlreadyExistsError):
-                admin.create_topics({self.topic: topic}, wait_for_metadata=True)
-        except errors.InvalidReplicationFactorError:
-            if replicas == 1:
-                raise
-            self._create(admin, slots, replicas - 1)
 
     def read(self, consumer: Any, partition: Any, end: int) -> dict[bytes, bytes]:
         """By key, the chunks of the last checkpoint before `end`.
@@ -103,7 +73,7 @@ class KafkaStore(Store):
         span, start, missing = 4, end, None
         while start > first and missing != 0:
             start, stop = max(first, start - span), start
-            for record in reversed(self._records(consumer, partition, start, stop)):
+            for record in reversed(consumer.between(partition, start, stop, self.timeout)):
                 missing = self._count(record.value) if missing is None else missing
                 if missing and record.key not in latest:
                     latest[record.key], missing = record.value, missing - bool(record.value)
@@ -117,17 +87,6 @@ class KafkaStore(Store):
         if number != count - 1:
             raise JobError(f"{self.cluster.url} holds something other than checkpoints")
         return int(count)
-
-    def _records(self, consumer: Any, partition: Any, start: int, stop: int) -> list[Any]:
-        consumer.seek(partition, start)
-        values, deadline = [], time.monotonic() + self.timeout
-        while consumer.position(partition) < stop:
-            if time.monotonic() > deadline:
-                raise Unavailable(f"{self.cluster.url}: timed out reading the checkpoint")
-            if records := consumer.poll(100).get(partition):
-                values += [record for record in records if record.offset < stop]
-                deadline = time.monotonic() + self.timeout
-        return values
 
 
 class KafkaSlot(Slot):
@@ -156,7 +115,7 @@ class KafkaSlot(Slot):
 
     def read(self) -> Checkpoint | None:
         # The last owner's commit may not be stable yet, so wait for all that has been written.
-        with self.cluster.translating():
+        with self.cluster.translating("Read"):
             with self.cluster.consumer(isolation_level="read_uncommitted") as consumer:
                 end = consumer.end_offsets([self.partition])[self.partition]
             with self.cluster.consumer() as consumer:
@@ -166,8 +125,13 @@ class KafkaSlot(Slot):
 
     def update(self, changes: Iterable[Change]) -> None:
         topic, number = self.partition
-        send = functools.partial(self.producer.send, topic, partition=number)
-        with self.cluster.translating():
+
+        def send(value: bytes | None, key: bytes) -> None:
+            # One that fails at once never joins the transaction, which would commit without it.
+            if (sent := self.producer.send(topic, value, key, partition=number)).failed():
+                raise sent.exception
+
+        with self.cluster.translating("Write"):
             for name, data in changes:
                 starts = range(0, len(data := data or b""), LARGEST_RECORD)
                 keys = [f"{name}/{i}".encode() for i in range(len(starts))]
@@ -179,24 +143,8 @@ class KafkaSlot(Slot):
                     self.keys[name] = keys
             count = 1 + sum(map(len, self.keys.values()))
             send(CHUNK.pack(count - 1, count), END)
-            self._commit_in_time()
+            self.producer.commit_within(self.store.timeout)
             self.producer.begin_transaction()
-
-    def _commit_in_time(self) -> None:
-        """`commit_transaction` has no timeout, so wait for it on another thread."""
-        outcome: Future[None] = Future()
-
-        def commit() -> None:
-            try:
-                outcome.set_result(self.producer.commit_transaction())
-            except Exception as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=commit, daemon=True).start()
-        try:
-            outcome.result(self.store.timeout)
-        except TimeoutError:
-            raise Unavailable(f"{self.cluster.url}: a commit timed out") from None
 
     def sink(self, url: str) -> Sink | None:
         if url.startswith("kafka://"):

@@ -1,46 +1,18 @@
 import contextlib
-import http.server
-import io
-import json
 import logging
 import signal
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
-import fastavro
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.broker import Noida, new_name
-from benchmarks.servers import free_port, wait_for
+from benchmarks.servers import free_port
 from streamregret.runtime.checkpoints import read_status
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.produce import produce
 from streamregret.runtime.protocols import open_store
-from streamregret.runtime.runner import Runner
+from tests.connectors.kafka.runs import read_to_end, running
 from tests.runtime.feeds import Logs, apart, job, rounds, run, write_lines
-
-
-def read_to_end(url, **settings):
-    return run(url, until_end=True, **settings)
-
-
-@contextlib.contextmanager
-def running(**settings):
-    """Run on a thread, and give a function that waits for the status to meet a condition."""
-    runner = Runner(job(**settings))
-    with ThreadPoolExecutor() as pool:
-        outcome = pool.submit(runner.run)
-
-        def until(condition):
-            wait_for(lambda: outcome.result() if outcome.done() else condition(runner.status()))
-            return runner.status()
-
-        try:
-            yield until
-        finally:
-            runner.stop()
-        outcome.result()
 
 
 def test_a_file_through_a_topic_gives_the_same_report(broker, data):
@@ -277,51 +249,3 @@ def test_a_restart_of_the_broker_that_holds_everything_loses_nothing(tmp_path):
             broker.send(topic, events[10:])
             until(lambda s: s.read == 20 and s.checkpoint_age == 0 and not s.problem)
         assert [row["time"] for row in broker.read(output)] == list(range(20))
-
-
-SCHEMA = {
-    "type": "record",
-    "name": "Round",
-    "fields": [
-        {"name": "time", "type": {"type": "long", "logicalType": "timestamp-millis"}},
-        *({"name": name, "type": ["null", "double"]} for name in "yabc"),
-    ],
-}
-
-
-@pytest.fixture
-def registry():
-    """A stand-in for a schema registry that knows schema 1, and fails its first request."""
-    statuses = [503]
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            found = 200 if self.path == "/schemas/ids/1" else 404
-            allowed = self.headers["Authorization"] == "Basic bWU6cHc="
-            self.send_response(statuses.pop() if statuses else found if allowed else 401)
-            self.end_headers()
-            self.wfile.write(json.dumps({"schema": json.dumps(SCHEMA)}).encode())
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def test_avro_gives_the_same_report_as_json(broker, registry, monkeypatch):
-    def framed(event):
-        data = io.BytesIO()
-        fastavro.schemaless_writer(data, SCHEMA, event | {"time": 1000 * event["time"]})
-        return b"\0\0\0\0\1" + data.getvalue()
-
-    monkeypatch.setenv("LOGIN", "me:pw")
-    topic, records = broker.topic(), [*map(framed, rounds(20))]
-    broker.send(topic, [b"{}", b"\0\0\0\0\2...", records[0][:9], *records])
-    settings = {"url": broker.url(topic), "format": "avro", "schema_registry": registry}
-    status = read_to_end(**settings, schema_registry_login={"env": "LOGIN"})
-    assert status.to_dict()["streams"] == run(Logs(rounds(20))).to_dict()["streams"]
-    assert status.rejected == {"not_avro": 3}
-    with pytest.raises(JobError, match="401"):
-        read_to_end(**settings)
-    with pytest.raises(JobError, match="Avro needs schema_registry"):
-        read_to_end(broker.url(topic), format="avro")
