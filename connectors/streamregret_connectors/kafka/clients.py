@@ -44,7 +44,9 @@ PERMANENT = {
     errors.TransactionalIdAuthorizationFailedError: (
         "the login needs the Write right on the transactional ids streamregret-{topic}-*"
     ),
-    errors.ClusterAuthorizationFailedError: "the login needs the IdempotentWrite right",
+    errors.ClusterAuthorizationFailedError: (
+        "the login needs a right on the cluster: IdempotentWrite, or Create to make a topic"
+    ),
     errors.InvalidTransactionTimeoutError: (
         "checkpoint_every plus twice commit_timeout must be within the brokers' "
         "transaction.max.timeout.ms (15 minutes by default)"
