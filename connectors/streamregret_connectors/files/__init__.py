@@ -1,1 +1,1 @@
-"""CSV, JSON Lines and Parquet, in files or on standard input and output."""
+"""CSV, JSON, Parquet and workbooks, in files or on standard input and output."""

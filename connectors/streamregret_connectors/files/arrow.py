@@ -1,5 +1,6 @@
 """Reads well-formed CSV with Arrow, straight into arrays."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ _SHORT = 1 << 16
 
 
 def read_csv(
-    rows: list[bytes], names: list[str], delimiter: str, decimal: str, text: set[str]
+    rows: Sequence[bytes], names: list[str], delimiter: str, decimal: str, text: set[str]
 ) -> dict[str, Column]:
     """The columns of rows that all have one cell for each name.
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from streamregret.runtime.errors import JobError
 
+ZIP = b"PK\x03\x04"
 DAMAGED = zlib.error, lzma.LZMAError, zipfile.BadZipFile
 """What the codecs raise for bad data, beside the built-in errors."""
 
@@ -25,8 +26,9 @@ def _arrow(codec: str, stream: io.BufferedReader) -> Any:
 def _only_member(stream: io.BufferedReader) -> Any:
     archive = zipfile.ZipFile(stream)
     names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
-    if "[Content_Types].xml" in names or "mimetype" in names:
-        raise JobError("it is a workbook; save the sheet as CSV")
+    if "[Content_Types].xml" in names:  # A workbook, whose reader takes the archive.
+        stream.seek(0)
+        return stream
     if len(names) != 1:
         raise JobError(f"it is a zip archive of {len(names)} files; unpack the one to read")
     return archive.open(names[0])
@@ -37,7 +39,7 @@ _READERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": partial(_arrow, "zstd"),
     b"\x04\x22\x4d\x18": partial(_arrow, "lz4"),
-    b"PK\x03\x04": _only_member,
+    ZIP: _only_member,
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
 }
 

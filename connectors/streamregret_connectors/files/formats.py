@@ -4,42 +4,38 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from streamregret.runtime.batches import Batch, Partition
-from streamregret.runtime.decode.roles import fold, no_column
+from streamregret.runtime.decode.roles import no_column
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
-from streamregret_connectors.files.header import NOT_TEXT, find_header, likely_header
+from streamregret_connectors.files.delimited.header import (
+    MAX_TITLE,
+    find_header,
+    likely_header,
+)
 from streamregret_connectors.files.lines import Block
-
-MAX_TITLE = 100
-"""How many lines can come before the header."""
+from streamregret_connectors.files.parts import Part
 
 _OBJECT = re.compile(r'\s*\{\s*("|\})')
-_DOCUMENT = re.compile(r"\s*(\[\s*(\{.*)?|\{)\s*")
 
 
-def read_text(blocks: Iterator[Block], partition: Partition, job: Job) -> Iterator[Batch]:
-    wanted = {fold(job.target), *([fold(job.id)] if job.id and job.join.labels else [])}
+def read_text(blocks: Iterator[Block], job: Job, start: int, mark: str | None) -> Iterator[Part]:
     opening: list[bytes] = []
     text: list[str] = []
     for block in blocks:
         opening += block.lines
         text = [line.decode(errors="replace") for line in opening[: MAX_TITLE + 1]]
-        if _DOCUMENT.fullmatch(next(filter(str.strip, text), "")):
-            raise JobError("it is a JSON document, not one object a line; try jq -c '.[]' on it")
+        if next(filter(None, map(str.strip, text)), "") == "{":
+            raise JobError("it is a JSON document, not an array of objects or one object a line")
         objects = next((at for at, line in enumerate(text) if _OBJECT.match(line)), None)
-        if header := find_header(text[:objects], wanted):
-            if "\N{REPLACEMENT CHARACTER}" in text[header.line - 1]:
-                raise JobError(f"its header is {NOT_TEXT}")
-            from streamregret_connectors.files.delimited import Delimited  # Imports Arrow.
+        if header := find_header(text[:objects], job):
+            from streamregret_connectors.files.delimited.rows import Rows  # Imports Arrow.
 
             body = Block(header.line + 1, opening[header.line :])
-            table = Delimited(partition, header, job)
-            yield from table.batches(chain([body], blocks))
+            yield from Rows(header, job, start, mark).parts(chain([body], blocks))
             return
         if objects is not None:
             for lines in chain([Block(1, opening)], blocks):
-                yield Batch(partition, *lines.filled())
+                yield Part(*lines.filled())
             return
         if len(opening) > MAX_TITLE or likely_header(text, 2) or len(opening[-1]) > 1 << 20:
             break

@@ -3,7 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterable, Iterator
-from itertools import chain, compress
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ class Block(NamedTuple):
     first: int
     """The number of the first line, counting from 1."""
     lines: list[bytes]
-    """UTF-8, without their ends. Bytes that were not text are left for the record to be refused."""
+    """UTF-8, without their ends."""
 
     def filled(self) -> tuple[NDArray[np.int64], list[bytes]]:
         """The numbers of the lines that are not blank, and those lines."""
@@ -24,16 +24,27 @@ class Block(NamedTuple):
         return self.first + np.flatnonzero(kept), list(compress(self.lines, kept))
 
 
-def blocks(chunks: Iterable[bytes], encoding: str, longest: int) -> Iterator[Block]:
+def recoded(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    """As UTF-8, with every line end a line feed.
+
+    >>> b"".join(recoded([b"a\\r", b"\\nb\\r"], "utf-8"))
+    b'a\\nb\\n'
+    """
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    for text in codecs.iterdecode(chunks, encoding, "replace"):
+        # Files that were joined have byte-order marks further in.
+        yield newlines.decode(text).replace("\ufeff", "").encode()
+    yield newlines.decode("", final=True).encode()
+
+
+def blocks(chunks: Iterable[bytes], longest: int) -> Iterator[Block]:
     """The lines that each chunk completes. One that is too long is cut short, but still too long.
 
-    >>> dict(blocks([b"a\\r\\nb", b"c\\nddddd", b"ddd\\ne"], "utf-8", longest=3))
+    >>> dict(blocks([b"a\\nb", b"c\\nddddd", b"ddd\\ne\\n"], longest=3))
     {1: [b'a'], 2: [b'bc', b'dddd'], 4: [b'e']}
     """
     first, rest, skipping = 1, b"", False
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    for text in chain(codecs.iterdecode(chunks, encoding, "surrogateescape"), ["\n"]):
-        chunk = newlines.decode(text).encode(errors="surrogateescape")
+    for chunk in chunks:
         if skipping:
             _, end, chunk = chunk.partition(b"\n")
             skipping = not end

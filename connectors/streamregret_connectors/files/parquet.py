@@ -1,7 +1,8 @@
 """Reads and writes Parquet."""
 
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,10 +10,11 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile, ParquetWriter
 
 from streamregret.runtime.batches import Column, Rows
-from streamregret.runtime.decode.cells import as_list, objects
+from streamregret.runtime.decode.cells import as_list, objects, texts
 from streamregret.runtime.decode.roles import among
 from streamregret.runtime.protocols import Sink
 from streamregret_connectors.files.arrow import to_column
+from streamregret_connectors.files.draft import Draft
 
 _BATCH_BYTES = 1 << 22
 
@@ -73,21 +75,22 @@ def _plain_value(value: Any) -> Any:
 
 
 class ParquetSink(Sink):
-    """Spools rows, since a column's type is known only once some row has had a value for it."""
+    """Spools rows, since a column's type is known only once every row has been seen."""
+
+    revocable = True
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._spool: IO[bytes] | None = None
+        self._draft: Draft | None = None
         self._schemas: list[Any] = []
 
     def start(self, position: int | None) -> None:
-        self._path.write_bytes(b"")
-        self._spool, self._schemas = tempfile.TemporaryFile(), []  # noqa: SIM115
+        self.close()
+        self._draft, self._schemas, self._published = Draft(self._path), [], False
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
 
     def write(self, rows: Rows) -> None:
-        assert self._spool is not None, "start comes first"
-        columns = {name: pa.array(as_list(cells), from_pandas=True) for name, cells in rows.items()}
-        table = pa.table(columns)
+        table = pa.table({name: _array(as_list(cells)) for name, cells in rows.items()})
         self._schemas.append(table.schema)
         with pa.ipc.new_stream(self._spool, table.schema) as stream:
             stream.write_table(table)
@@ -95,12 +98,42 @@ class ParquetSink(Sink):
     def flush(self) -> int:
         return 0
 
+    def publish(self) -> None:
+        self._published = True
+
     def close(self) -> None:
-        spool, self._spool = self._spool, None
-        if spool is None or not self._schemas:
+        draft, self._draft = self._draft, None
+        if draft is None:
             return
-        schema = pa.unify_schemas(self._schemas, promote_options="permissive")
-        with spool, ParquetWriter(self._path, schema) as writer:
-            spool.seek(0)
-            for _ in self._schemas:
-                writer.write_table(pa.ipc.open_stream(spool).read_all().cast(schema))
+        with closing(draft), self._spool:
+            if self._published:
+                if self._schemas:
+                    self._unspool(draft.file)
+                draft.publish()
+
+    def _unspool(self, file: IO[bytes]) -> None:
+        text = {field.name for each in self._schemas for field in each if field.type == pa.string()}
+        schemas = [
+            pa.schema([f.with_type(pa.string()) if f.name in text else f for f in each])
+            for each in set(self._schemas)
+        ]
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        self._spool.seek(0)
+        with ParquetWriter(file, schema) as writer:
+            for each in self._schemas:
+                table = pa.ipc.open_stream(self._spool).read_all()
+                for at, field in enumerate(each):
+                    if field.name in text and field.type != pa.string():
+                        table = table.set_column(at, field.name, _text(table[at].to_pylist()))
+                writer.write_table(table.cast(schema, safe=False))
+
+
+def _array(cells: Sequence[Any]) -> Any:
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # The cells have no type in common.
+        return _text(cells)
+
+
+def _text(cells: Sequence[Any]) -> Any:
+    return pa.array(texts(cells).tolist(), pa.string())

@@ -5,9 +5,9 @@ import csv
 import gzip
 import io
 import lzma
-import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -19,9 +19,11 @@ from streamregret.runtime.job import Job
 from streamregret.runtime.output.lines import ENCODER, json_lines
 from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.protocols import Sink
+from streamregret_connectors.files.draft import Draft
 
 Encode = Callable[[Rows, bool], bytes]
 """Rows as bytes, given whether they are the first."""
+Compress = Callable[[IO[bytes]], Any]
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
@@ -42,7 +44,7 @@ def open_file(url: str, job: Job) -> Sink:
             f"cannot tell what to write to {path}; end its name with .csv, .tsv, .jsonl "
             "(each may add .gz, .bz2 or .xz) or .parquet"
         )
-    return FileSink(path, _ENCODERS[suffix], compress or open)
+    return FileSink(path, _ENCODERS[suffix], compress)
 
 
 def open_stdout(url: str, job: Job) -> Sink:
@@ -50,34 +52,41 @@ def open_stdout(url: str, job: Job) -> Sink:
 
 
 class FileSink(Sink):
-    def __init__(self, path: Path, encode: Encode, opener: Callable[..., Any]) -> None:
-        self._path, self._encode, self._open = path, encode, opener
-        self._file: IO[bytes] | None = None
-        self._size = 0
+    revocable = True
+
+    def __init__(self, path: Path, encode: Encode, compress: Compress | None) -> None:
+        self._path, self._encode, self._compress = path, encode, compress
+        self._draft: Draft | None = None
 
     def start(self, position: int | None) -> None:
         self.close()
-        self._size = position or 0
-        if self._size:
-            if not self._path.is_file() or self._path.stat().st_size < self._size:
-                raise JobError(f"{self._path} has lost output that the checkpoint counts on")
-            os.truncate(self._path, self._size)
-        self._file = self._open(self._path, "ab" if self._size else "wb")
+        self._size, self._published = position or 0, False
+        self._draft = Draft(self._path, keep=self._size)
+        self._file = self._compress(self._draft.file) if self._compress else self._draft.file
 
     def write(self, rows: Rows) -> None:
-        assert self._file is not None, "start comes first"
         self._size += self._file.write(self._encode(rows, not self._size))
         self._file.flush()
 
     def flush(self) -> int:
-        if self._file is not None and self._path.is_file():
-            os.fsync(self._file.fileno())
+        if self._draft:
+            self._draft.sync()
         return self._size
 
+    def publish(self) -> None:
+        self._published = True
+        if self._draft and not self._compress:  # A compressed file is whole only once closed.
+            self._draft.publish()
+
     def close(self) -> None:
-        file, self._file = self._file, None
-        if file is not None:
-            file.close()
+        draft, self._draft = self._draft, None
+        if draft is None:
+            return
+        with closing(draft):
+            if self._compress:
+                self._file.close()
+            if self._published:
+                draft.publish()
 
 
 class StdoutSink(Sink):
@@ -119,7 +128,11 @@ def _field(value: Any) -> str:
     return f"'{value}" if value.startswith(_FORMULA) and number(value) is None else value
 
 
-_COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_COMPRESSORS: dict[str, Compress] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", fileobj=file),  # Or it notes the draft's name.
+    ".bz2": partial(bz2.open, mode="wb"),
+    ".xz": partial(lzma.open, mode="wb"),
+}
 _ENCODERS: dict[str, Encode] = {
     ".csv": partial(_delimited, ","),
     ".tsv": partial(_delimited, "\t"),

@@ -1,138 +1,169 @@
-"""A file or a pipe as a source of records."""
+"""Files or a pipe as a source of records."""
 
-import hashlib
-import io
-import os
-import shutil
-import tempfile
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from bisect import bisect_right
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from functools import cache
+from typing import Any, NamedTuple
 
-import numpy as np
+import msgspec
 
 from streamregret.runtime.batches import Batch, Partition
-from streamregret.runtime.decode.cells import number, text
-from streamregret.runtime.decode.roles import verbatim_fields
-from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import Address, Job, urls
 from streamregret.runtime.protocols import Assignment, Source
+from streamregret_connectors.files import bookmarks, format_1
 from streamregret_connectors.files.ahead import Ahead
-from streamregret_connectors.files.compression import DAMAGED, decompressed
-from streamregret_connectors.files.formats import read_text
-from streamregret_connectors.files.lines import blocks
+from streamregret_connectors.files.bookmarks import Bookmark, Note, Stretch
+from streamregret_connectors.files.delimited.settling import Settling
+from streamregret_connectors.files.digest import Digest
+from streamregret_connectors.files.file import File
+from streamregret_connectors.files.listing import list_files
+from streamregret_connectors.files.parts import Part
 
-_CHUNK = 1 << 21
-_PIPE = 1 << 16
-_UNREADABLE = (OSError, EOFError, ValueError, LookupError, NotImplementedError, *DAMAGED)
 
-
-def open_file(url: str, job: Job) -> Source:
-    path = Path(url.removeprefix("file://"))
-    live = path.is_fifo() or path.is_char_device()
-    return PipeSource(str(path), path, job) if live else FileSource(str(path), path, job)
+def open_file(url: Address, job: Job) -> Source:
+    files = list_files(url, job)
+    kind = PipeSource if any(file.live for file in files) else FileSource
+    return kind(urls(url)[0], files, job)
 
 
 def open_stdin(url: str, job: Job) -> Source:
-    return PipeSource("standard input", 0, job)
+    return PipeSource("standard input", [File(None, job)], job)
+
+
+class _Step(NamedTuple):
+    """Where a batch left the reading."""
+
+    offset: int
+    place: int
+    """Of its file, in the plan."""
+    note: Note
 
 
 class _Input(Source):
-    """CSV, JSON Lines or Parquet, compressed or not, known by its content."""
+    """Files that are read one after another, as one partition."""
 
-    def __init__(self, name: str, file: Path | int, job: Job) -> None:
-        self._name, self._file, self._job = name, file, job
-        self._partition = Partition(Path(name).name)
-        self._unit = "line"
-        self._fraction: float | None = None
+    def __init__(self, name: str, files: list[File], job: Job) -> None:
+        self._partition, self._files = Partition(name), files
+        self._noting = bool(job.checkpoint) and self.replayable
+        self._resumed = Bookmark()
+        self._plan = [(file, Note(file.address, unread=True)) for file in files]
+        """The files that have records to read, and where those begin."""
+        self._done: list[Note] = []
+        self._stretches: list[Stretch] = []
+        self._steps: list[_Step] = []
 
     def assignment(self) -> Assignment:
         return Assignment((self._partition,))
 
     def describe(self, partition: Partition, offset: int) -> str:
-        return f"{self._name}, {self._unit} {offset}"
-
-    def progress(self) -> float | None:
-        return self._fraction
+        at = bisect_right(self._stretches, offset, key=lambda stretch: stretch.start)
+        if not at:
+            return f"{self._files[0].name}, {self._files[0].unit} {offset}"
+        stretch = self._stretches[at - 1]
+        return f"{stretch.name}, {stretch.unit} {offset - stretch.shift}"
 
     def _batches(self) -> Generator[Batch]:
-        try:
-            with open(self._file, "rb", closefd=isinstance(self._file, Path)) as raw:
-                stream = decompressed(raw)
-                parquet = stream.peek(4).startswith(b"PAR1")
-                read = self._parquet if parquet else self._text
-                yield from (b for b in read(stream, raw) if len(b.offsets) or b.rejects)
-        except _UNREADABLE as error:
-            cause = getattr(error, "strerror", None) or " ".join(str(error).split())
-            raise JobError(f"cannot read {self._name}: {cause}") from error
+        notes = [note for _, note in self._plan]
+        earlier = dict(note.decimal for note in (*self._done, *notes) if note.decimal)
+        settling = Settling([file.name for file, _ in self._plan], earlier)
+        digests: dict[int, Digest] = {}
+        offset, place, shift = self._resumed.offset, None, 0
+        for part in settling.settled(self._parts(digests)):
+            if part.file != place:
+                digests.pop(-1 if place is None else place, None)
+                place, (file, note) = part.file, self._plan[part.file]
+                shift = offset - note.end
+                self._begin(Stretch(offset, shift, file.name, file.unit))
+            offset = part.end + shift
+            if self._noting:
+                note = _after(note, part, digests[part.file])
+                self._steps.append(_Step(offset, part.file, note))
+            yield Batch(
+                self._partition,
+                part.lines + shift,
+                part.records,
+                part.columns,
+                rejects=[each._replace(offset=each.offset + shift) for each in part.rejects],
+                end=offset,
+                unfinished=part.unfinished,
+            )
 
-    def _text(self, stream: io.BufferedReader, raw: io.BufferedReader) -> Iterator[Batch]:
-        size, spent = os.fstat(raw.fileno()).st_size if raw.seekable() else 0, False
+    def _parts(self, digests: dict[int, Digest]) -> Iterator[Part]:
+        for place, (file, note) in enumerate(self._plan):
+            if self._noting:
+                digests[place] = Digest(note.end)
+            open_ended = self.replayable and file is self._files[-1]
+            for part in file.parts(note.end, note.decimal and note.decimal[1], digests.get(place)):
+                yield replace(part, file=place, unfinished=part.unfinished and open_ended)
+            file.fraction = 1.0
 
-        def chunks() -> Iterator[bytes]:
-            nonlocal spent
-            yield from iter(partial(stream.read, _CHUNK), b"") if size else _as_it_comes(stream)
-            spent = True  # Whatever comes out from now on had no line end.
-
-        lines = blocks(chunks(), self._job.encoding, self._job.limits.record_bytes)
-        for batch in read_text(lines, self._partition, self._job):
-            self._fraction = min(raw.tell() / size, 1.0) if size and not raw.closed else None
-            yield replace(batch, unfinished=spent and self.replayable)
-
-    def _parquet(self, stream: io.BufferedReader, raw: io.BufferedReader) -> Iterator[Batch]:
-        from streamregret_connectors.files.parquet import read_parquet
-
-        self._unit, row = "row", 1
-        with raw if stream is raw and raw.seekable() else tempfile.TemporaryFile() as file:
-            if file is not raw:  # Parquet is read from its end.
-                shutil.copyfileobj(stream, file)
-            for columns, fraction in read_parquet(file, verbatim_fields(self._job)):
-                self._fraction = fraction
-                rows = len(next(iter(columns.values())))
-                yield Batch(self._partition, np.arange(row, row + rows), columns=columns)
-                row += rows
+    def _begin(self, new: Stretch) -> None:
+        last = self._stretches[-1] if self._stretches else None
+        if not last or (last.shift, last.name) != (new.shift, new.name):
+            self._stretches.append(new)
 
 
 class FileSource(_Input):
+    """It reads one batch ahead, so that a bookmark can say which files have more."""
+
     is_file = True
 
-    def __init__(self, name: str, file: Path, job: Job) -> None:
-        super().__init__(name, file, job)
+    def __init__(self, name: str, files: list[File], job: Job) -> None:
+        super().__init__(name, files, job)
         self._reading = self._batches()
-        self._start = self._next = 0
-        try:
-            file.open("rb").close()
-        except OSError as error:
-            raise JobError(f"cannot read {name}: {error.strerror}") from error
+        self._next: Batch | None = None
+        self._start, self._begun = 0, False
+        self._unopened = cache(bookmarks.unopened)
 
     def poll(self) -> Sequence[Batch]:
-        batch = next(self._reading, None)
-        if batch is None:
-            if self._next < self._start:
-                raise JobError(
-                    f"{self._name} is shorter than when it was last read; give a new checkpoint"
-                )
-            self.finished = True
-            return []
-        self._next = max([*batch.offsets[-1:], *(reject.offset for reject in batch.rejects)]) + 1
-        return [batch] if self._next > self._start else []
+        batch = self._next if self._begun else next(self._reading, None)
+        self._next, self._begun = next(self._reading, None), True
+        self.finished = batch is None
+        return [batch] if batch and batch.end > self._start else []
 
     def seek(self, partition: Partition, offset: int | None) -> None:
         self._reading.close()
-        self._reading, self._start, self.finished = self._batches(), offset or 0, False
-        self._next = 0
+        self._reading, self._start = self._batches(), offset or 0
+        self._stretches, self._steps = list(self._resumed.stretches), []
+        self._begun = self.finished = False
+        for file, _ in self._plan:
+            file.fraction = 0.0
 
-    def identity(self) -> str:
-        """A digest of the first record."""
-        with closing(self._batches()) as batches:
-            batch = next((batch for batch in batches if len(batch.offsets)), None)
-        if batch is None or batch.unfinished:
-            return ""
-        columns = (batch.columns or {}).items()
-        first = [(name, _same_however_read(cells.item(0))) for name, cells in columns]
-        return hashlib.sha256(repr(first or batch.records[0]).encode()).hexdigest()
+    def bookmark(self, offsets: Mapping[Partition, int]) -> Any:
+        if not self._noting:
+            return None
+        counted = bisect_right(self._steps, offsets.get(self._partition, 0), key=lambda s: s.offset)
+        steps, ahead = self._steps[:counted], self._steps[counted : counted + 1]
+        reached = ahead[0].place if ahead else len(self._plan) if self._begun else 0
+        latest, notes = {step.place: step.note for step in steps}, list(self._done)
+        for place, (file, note) in enumerate(self._plan):
+            note, unread = latest.get(place, note), place >= reached
+            if note.digest or (unread and file.size):
+                note = note if note.digest else self._unopened(file)
+                notes.append(msgspec.structs.replace(note, unread=unread))
+        offset = steps[-1].offset if steps else self._resumed.offset
+        stretches = tuple(stretch for stretch in self._stretches if stretch.start < offset)
+        return msgspec.json.decode(msgspec.json.encode(Bookmark(offset, (*notes,), stretches)))
+
+    def resume(self, bookmark: Any, offsets: Mapping[Partition, int]) -> None:
+        offset = offsets.get(self._partition, 0)
+        if "first record" in bookmark:
+            resumed = format_1.bookmark_of(self._files[0], bookmark["first record"], offset)
+        else:
+            resumed = msgspec.convert(bookmark, Bookmark)
+        plan, left = bookmarks.recognise(self._files, resumed.notes)
+        self._resumed, self._files = resumed, [file for file, _ in plan]
+        self._plan = [(file, note) for file, note in plan if note.unread]
+        self._done = left + [note for _, note in plan if not note.unread]
+        self.seek(self._partition, offset)
+
+    def has_rest(self, bookmark: Any) -> bool:
+        return bookmarks.has_rest(self._files, msgspec.convert(bookmark or {}, Bookmark).notes)
+
+    def progress(self) -> float | None:
+        sizes = [(file.size, file.fraction) for file, _ in self._plan if file.size]
+        return sum(n * part for n, part in sizes) / sum(n for n, _ in sizes) if sizes else 1.0
 
     def close(self) -> None:
         self._reading.close()
@@ -143,8 +174,8 @@ class PipeSource(_Input):
 
     replayable = False
 
-    def __init__(self, name: str, file: Path | int, job: Job) -> None:
-        super().__init__(name, file, job)
+    def __init__(self, name: str, files: list[File], job: Job) -> None:
+        super().__init__(name, files, job)
         self._ahead = Ahead(self._batches(), depth=1)
 
     def poll(self) -> Sequence[Batch]:
@@ -152,15 +183,16 @@ class PipeSource(_Input):
         self.finished = self._ahead.finished
         return batches
 
-
-def _as_it_comes(stream: io.BufferedReader) -> Iterator[bytes]:
-    """A line at a time from a slow pipe. Large chunks from a fast one take a third off a run."""
-    ahead = Ahead(iter(partial(stream.read1, _PIPE), b""), depth=_CHUNK // _PIPE)
-    while not ahead.finished:
-        yield b"".join(ahead.take(timeout=None))
+    def progress(self) -> float | None:
+        """Standard input has an end if a file was redirected to it."""
+        return self._files[0].fraction or None
 
 
-def _same_however_read(cell: object) -> object:
-    """A cell is 1.5 in a column of numbers, and "1.50" once the column has gained some text."""
-    value = number(cell)
-    return text(cell) if value is None else value
+def _after(note: Note, part: Part, digest: Digest) -> Note:
+    head = note.head
+    if not note.digest:
+        line = min([*part.lines[:1].tolist(), *(each.offset for each in part.rejects[:1])]) + 1
+        head = line, digest.before(line)
+    table = part.table
+    decimal = (table.delimiter, table.mark) if table and table.mark else None
+    return Note(note.address, part.end, digest.before(part.end), head, decimal)

@@ -20,9 +20,9 @@ from benchmarks.servers import wait_for
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret.runtime.protocols import open_source
-from streamregret_connectors.files import source
+from streamregret_connectors.files import file
 from streamregret_connectors.files.arrow import read_csv
-from streamregret_connectors.files.quoting import shapes
+from streamregret_connectors.files.delimited.quoting import shapes
 from tests.reading import batches_of, read_file
 
 CLEAN = "time,y,a,b\n2024-01-01 00:00:00,1.5,1234.5,-3\n2024-01-01 01:00:00,2,,4.25\n"
@@ -67,15 +67,13 @@ SAME = {
     "text over two lines": each_line(lambda line: line + ',"one,\n""two"""'),
     "an inch mark": each_line(lambda line: line + ',5" disk'),
     "JSON Lines": "\n\n".join(map(json.dumps, EVENTS)),
+    "a JSON array": json.dumps(EVENTS),
+    "an indented JSON array": "\ufeff\n" + json.dumps(EVENTS, indent=2),
+    "a name in brackets": each_line(lambda line: "[no.]," + line),
+    "Windows-1252 in an unused column": CLEAN.replace("\n", ",caf\xe9\n")
+    .replace("caf\xe9", "note", 1)
+    .encode("cp1252"),
 }
-
-
-@pytest.fixture(params=["whole", "a few bytes at a time"])
-def path(request, tmp_path, monkeypatch):
-    """A file that is read in one block, or in many as a larger one is."""
-    if request.param == "a few bytes at a time":
-        monkeypatch.setattr(source, "_CHUNK", 45)
-    return tmp_path / "events.csv"
 
 
 @pytest.mark.parametrize("name", SAME)
@@ -160,7 +158,7 @@ def test_a_class_may_be_called_none(path):
 
 
 def test_a_column_that_is_empty_for_its_first_100_000_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "_CHUNK", 1 << 17)
+    monkeypatch.setattr(file, "_CHUNK", 1 << 17)
     reading = read_file(tmp_path / "late.csv", "y,a,late\n" + "1,2,\n" * 100_000 + "1,2,3.5\n")
     assert reading.events[-2:] == [{"y": 1, "a": 2}, {"y": 1, "a": 2, "late": 3.5}]
 
@@ -171,7 +169,6 @@ def test_a_column_that_is_empty_for_its_first_100_000_rows(tmp_path, monkeypatch
         (b"1,2", "malformed", "the header has 3 cells and this has 2"),
         (b"1,2,3,4", "malformed", "the header has 3 cells and this has 4"),
         (b'1,"2,3', "malformed", "a quote is not closed"),
-        (b"1,2,\xe9", "malformed", "--encoding"),
         (b"1,2," + b"3" * 300, "too_large", "longer than 100 bytes"),
         (b"EUR,EUR,EUR", "bad_label", "'EUR' is not a number"),
     ],
@@ -197,13 +194,13 @@ def test_a_bad_row_is_named_by_its_line(path, last, line, reason, detail):
         ("y,a,a\n1,2,3\n", {}, "2 columns are called 'a'"),
         ("y;a\n1,234;5,678\n", {}, "could mark decimals or thousands; pass --decimal"),
         ("Dear reader,\nhello\n", {}, "neither JSON Lines nor a table"),
-        (json.dumps(EVENTS, indent=2), {}, "a JSON document"),
-        (json.dumps(EVENTS), {}, "a JSON document"),
+        (json.dumps({"events": EVENTS}, indent=2), {}, "a JSON document"),
+        (json.dumps(EVENTS)[:-9], {}, "cannot read .*truncated"),
         (CLEAN.encode("utf-16"), {}, r"as utf-8 text \(--encoding\), it is neither"),
         ("y,größe\n1,2\n".encode("latin-1"), {}, "header is not UTF-8"),
         (gzip.compress(CLEAN.encode())[:-12], {}, "ended before"),
         (b"PAR1 and no more", {}, "cannot read .*Parquet"),
-        (zipped(b"", "[Content_Types].xml"), {}, "save the sheet as CSV"),
+        (zipped(b"", "[Content_Types].xml"), {}, "not a sound workbook"),
         (zipped(b"", "a", "b"), {}, "archive of 2 files"),
         ("y" + "," * 100_000 + "\n", {}, "more than 100,000 columns"),
         (None, {}, "cannot read .*No such file"),
@@ -236,23 +233,14 @@ def test_a_list_in_a_text_column_does_not_change_the_decimal_mark(path):
 
 
 def test_a_line_with_no_end_is_never_held_in_memory(tmp_path):
-    with gzip.open(path := tmp_path / "bomb.gz", "wb", compresslevel=1) as file:
-        file.writelines([b'{"y": 1, "a": 2}\n', *[b"x" * (1 << 20)] * 100, b'\n{"y": 1, "a": 2}'])
+    with gzip.open(path := tmp_path / "bomb.gz", "wb", compresslevel=1) as bomb:
+        bomb.writelines([b'{"y": 1, "a": 2}\n', *[b"x" * (1 << 20)] * 100, b'\n{"y": 1, "a": 2}'])
     tracemalloc.start()
     reading = read_file(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (reading.offsets, reading.reasons) == ([1, 3], [(2, "too_large")])
     assert peak < 30 << 20
-
-
-def test_identity_survives_growth_and_not_replacement(tmp_path):
-    def identity(content):
-        (path := tmp_path / "events.csv").write_text(content)
-        return open_source(str(path), Job(source=str(path))).identity()
-
-    grown = CLEAN + CLEAN.splitlines(keepends=True)[1] * 20_000
-    assert identity(CLEAN) == identity(grown) != identity(CLEAN.replace("1.5", "1.6"))
 
 
 def test_a_pipe_gives_each_line_as_it_comes(tmp_path):
@@ -287,7 +275,7 @@ def test_csv_gives_what_json_of_the_same_cells_gives(tmp_path_factory, rows, chu
     lines = "\n".join(json.dumps(dict(zip(names, row, strict=True))) for row in rows)
     expected = read_file(path, lines).events
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(source, "_CHUNK", chunk)
+        patch.setattr(file, "_CHUNK", chunk)
         assert read_file(path, text.getvalue()).events == expected
 
 
@@ -317,3 +305,23 @@ def test_long_text_that_parquet_stores_once_is_not_copied_for_each_row(tmp_path)
     tracemalloc.stop()
     assert len(reading.events) == 2000
     assert peak < 50 << 20
+
+
+@pytest.mark.parametrize(
+    ("header", "settings"), [("ds", {}), ("at", {"time": "at"}), ("shop", {"key": "shop"})]
+)
+def test_predictions_need_no_target_if_the_labels_are_elsewhere(path, header, settings):
+    reading = read_file(path, f"Title\n{header},a\n5,2\n", join={"labels": "x"}, **settings)
+    assert reading.offsets == [3]
+
+
+def test_a_dated_title_is_not_the_header_of_labels(path):
+    reading = read_file(path, "Date,today\nid,y\n7,2\n", join={"labels": "x"}, id="id")
+    assert (reading.events, reading.rejects) == ([{"id": "7", "y": 2}], [])
+
+
+def test_names_with_bars_and_brackets(path):
+    content = '"Time (CET)","Forecast [MW] - A|B","Load [MW] - A|B"\n"x - y","20","21"\n'
+    assert read_file(path, content, target="Load [MW] - A|B").events == [
+        {"y": 21, "Forecast [MW] - A|B": 20}
+    ]

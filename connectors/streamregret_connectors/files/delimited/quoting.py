@@ -22,7 +22,7 @@ def split(lines: Iterable[str], delimiter: str, strict: bool = False) -> tuple[l
     reader = _csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
         return next(reader), reader.line_num
-    except (_csv.Error, UnicodeError):
+    except _csv.Error:
         raise ValueError("a quote is not closed") from None
 
 
@@ -40,3 +40,7 @@ def shapes(lines: list[bytes], delimiter: bytes) -> list[bytes]:
         quoted_cell = starts + rb'[^"\n]*+(?:""[^"\n]*+)*+' + ends
         marks = re.sub(quoted_cell, b"", data).translate(None, content)
     return marks.split(b"\n")
+
+
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'

@@ -1,0 +1,1 @@
+"""CSV: its header, its rows and its numbers."""
