@@ -44,7 +44,7 @@ class Stretch(Struct, frozen=True, array_like=True):
     unit: str
 
 
-class Bookmark(Struct, frozen=True):
+class Bookmark(Struct, frozen=True, forbid_unknown_fields=True):
     offset: int = 1
     notes: tuple[Note, ...] = ()
     stretches: tuple[Stretch, ...] = ()

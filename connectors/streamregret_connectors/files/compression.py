@@ -26,7 +26,7 @@ def _arrow(codec: str, stream: io.BufferedReader) -> Any:
 def _only_member(stream: io.BufferedReader) -> Any:
     archive = zipfile.ZipFile(stream)
     names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
-    if "[Content_Types].xml" in names:  # A workbook, whose reader takes the archive.
+    if "[Content_Types].xml" in names or "mimetype" in names:  # A workbook is read as it is.
         stream.seek(0)
         return stream
     if len(names) != 1:

@@ -20,6 +20,8 @@ class Block(NamedTuple):
 
     def filled(self) -> tuple[NDArray[np.int64], list[bytes]]:
         """The numbers of the lines that are not blank, and those lines."""
+        if all(map(bytes.strip, self.lines)):
+            return self.first + np.arange(len(self.lines)), self.lines
         kept = list(map(bool, map(bytes.strip, self.lines)))
         return self.first + np.flatnonzero(kept), list(compress(self.lines, kept))
 

@@ -18,9 +18,9 @@ _OUTPUT = re.compile(rb"\s*(\Z|<)|\W*(stream|where)\b")
 
 def list_files(address: Address, job: Job) -> list[File]:
     """Each once, in the order given. Those of a folder or a glob are in natural order."""
-    labels = () if address == job.join.labels else urls(job.join.labels)
+    others = {*urls(job.source), *urls(job.join.labels)} - {*urls(address)}
     outputs = {_real(url) for role in (*OUTPUTS, "html") if (url := getattr(job, role))}
-    apart = {_real(url) for url in (job.checkpoint, *labels) if url}
+    apart = {_real(url) for url in (job.checkpoint, *others) if url}
     files: dict[object, File] = {}
     for url in urls(address):
         named, sheet = file_and_sheet(url)

@@ -115,7 +115,7 @@ class ParquetSink(Sink):
         text = {field.name for each in self._schemas for field in each if field.type == pa.string()}
         schemas = [
             pa.schema([f.with_type(pa.string()) if f.name in text else f for f in each])
-            for each in set(self._schemas)
+            for each in dict.fromkeys(self._schemas)
         ]
         schema = pa.unify_schemas(schemas, promote_options="permissive")
         self._spool.seek(0)

@@ -148,10 +148,13 @@ class FileSource(_Input):
 
     def resume(self, bookmark: Any, offsets: Mapping[Partition, int]) -> None:
         offset = offsets.get(self._partition, 0)
-        if "first record" in bookmark:
+        if isinstance(bookmark, dict) and "first record" in bookmark:
             resumed = format_1.bookmark_of(self._files[0], bookmark["first record"], offset)
         else:
-            resumed = msgspec.convert(bookmark, Bookmark)
+            try:  # A pipe leaves no bookmark, and its offsets are taken.
+                resumed = msgspec.convert(bookmark or {"offset": max(offset, 1)}, Bookmark)
+            except msgspec.ValidationError:
+                raise bookmarks.refusal(self._files[0], "is a file, and that was not") from None
         plan, left = bookmarks.recognise(self._files, resumed.notes)
         self._resumed, self._files = resumed, [file for file, _ in plan]
         self._plan = [(file, note) for file, note in plan if note.unread]
@@ -159,7 +162,10 @@ class FileSource(_Input):
         self.seek(self._partition, offset)
 
     def has_rest(self, bookmark: Any) -> bool:
-        return bookmarks.has_rest(self._files, msgspec.convert(bookmark or {}, Bookmark).notes)
+        try:
+            return bookmarks.has_rest(self._files, msgspec.convert(bookmark, Bookmark).notes)
+        except msgspec.ValidationError:  # No other kind names a file that has more.
+            return True
 
     def progress(self) -> float | None:
         sizes = [(file.size, file.fraction) for file, _ in self._plan if file.size]

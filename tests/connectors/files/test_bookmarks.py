@@ -183,3 +183,12 @@ def test_a_bookmark_of_format_1():
     for content, message in ("y,a\n1,2\n3,4\n", "not the input"), ("y,a\n1,2.5\n", "shorter"):
         with pytest.raises(JobError, match=message):
             opened(write("first", content), mark, 4)
+
+
+def test_the_bookmark_of_another_kind_of_source():
+    source = opened(write("first", "y,a\n1,2\n"))
+    (partition,) = source.assignment().partitions
+    source.resume(None, {partition: 50})
+    assert Reading(batches_of(source), job()).offsets == [51]
+    with pytest.raises(JobError, match="not the input"):
+        source.resume({"topic": "events"}, {partition: 50})

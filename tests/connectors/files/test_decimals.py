@@ -99,3 +99,10 @@ def test_a_pipe_holds_rows_only_from_the_first_doubtful_one(tmp_path):
 )
 def test_affixes_are_seen_through_and_kept(cell, mark, plain):
     assert (possible_marks(cell, ";"), respell(cell, mark)) == (mark, plain)
+
+
+def test_a_list_between_commas_never_makes_thousands_of_decimals(chunked):
+    content = 'tags,y,a\n"1,2",43,44\n"1,2",43,44.104\n'
+    with pytest.raises(JobError, match=f"the point in 44.104, on line 3, {ASK}"):
+        read_file(chunked, content)
+    assert read_file(chunked, content, decimal=".").events[1] == {"y": 43, "a": 44.104}

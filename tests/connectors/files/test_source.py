@@ -281,7 +281,7 @@ def test_csv_gives_what_json_of_the_same_cells_gives(tmp_path_factory, rows, chu
 
 @given(st.lists(st.text('a", \ufeff', max_size=9), max_size=8))
 def test_a_line_is_regular_only_if_arrow_splits_it_as_csv_does(lines):
-    for line, shape in zip(lines, shapes([line.encode() for line in lines], b","), strict=False):
+    for line, shape in zip(lines, shapes("\n".join(lines).encode(), b","), strict=False):
         if shape == b",":
             columns = read_csv([line.encode()] * 2, ["p", "q"], ",", ".", {"p", "q"})
             expected = next(csv.reader([line], skipinitialspace=True))

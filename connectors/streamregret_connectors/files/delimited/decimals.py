@@ -5,7 +5,7 @@ import re
 _GROUPS = {".": ", '\u00a0\u202f", ",": ". '\u00a0\u202f"}
 """What may separate thousands, for each decimal mark."""
 _CURRENCIES = "$\u00a2-\u00a5\u20a0-\u20c0"
-_BEFORE, _AFTER = rf"[-+\u2212(\s{_CURRENCIES}]*+", rf"[)%\s{_CURRENCIES}]*+"
+_BEFORE, _AFTER = rf"[-+\u2212(\s{_CURRENCIES}]*+", rf"[-)%\s{_CURRENCIES}]*+"
 _NUMBER = {
     mark: re.compile(
         rf"({_BEFORE})(\d*[{mark}]\d+(?:[eE][-+]?\d+)?"
@@ -15,6 +15,7 @@ _NUMBER = {
 }
 _RESPELL = {mark: str.maketrans(mark, ".", groups) for mark, groups in _GROUPS.items()}
 _ONES = bytes.maketrans(b"023456789", b"111111111")
+_COMMAS = bytes.maketrans(b"023456789 '\xa0\xaf", b"111111111,,,,")
 
 BELOW_A_THOUSAND = re.compile(rf"{_BEFORE}\d{{1,3}}{_AFTER}")
 
@@ -41,8 +42,14 @@ def shapes(cells: list[str]) -> list[str]:
 
 def any_marked(cells: list[str]) -> bool:
     """Whether any cell may be a number with a decimal mark or separated thousands."""
-    different = shapes(cells)
+    joined = "".join(cells)
+    different = shapes(cells) if "." in joined or "," in joined or any_grouped(cells) else []
     return any(any(map(number.fullmatch, different)) for number in _NUMBER.values())
+
+
+def any_grouped(cells: list[str]) -> bool:
+    """False if no cell has thousands that are separated as they are beside a decimal point."""
+    return b",111" in "".join(cells).encode().translate(_COMMAS)
 
 
 def respell(cell: str, mark: str) -> str:

@@ -1,9 +1,6 @@
 """Tells a header from a row, in a file that was made by joining several."""
 
 import re
-from collections import Counter
-
-import numpy as np
 
 from streamregret.runtime.decode.cells import number
 from streamregret.runtime.decode.roles import fold, no_column
@@ -22,7 +19,8 @@ from streamregret_connectors.files.lines import Block
 _PROBES = 4
 """How many of the columns' names are searched for. Lines of another width need no search."""
 _AROUND = DELIMITERS.encode() + b' "#'
-_FLAT = bytes.maketrans(_AROUND, b"," * len(_AROUND)).lower()
+_FLAT = bytes.maketrans(_AROUND + b"123456789", b"," * len(_AROUND) + b"0" * 9).lower()
+"""Makes the ends of cells alike, and digits too, so that few lines differ."""
 _NUMBER_CELL = re.compile(rb",-?[\d.]+(,|$)")
 _TIME = re.compile(r"\d+[-/.:]\d")
 
@@ -42,7 +40,7 @@ class LaterHeaders:
         names = [cell.strip() for cell in header.cells if number(cell) is None]
         self._numbered = any(map(is_number, header.cells))
         names.sort(key=lambda name: fold(name) not in self._wanted)
-        flat = [name.encode().translate(_FLAT) for name in names[:_PROBES]]
+        flat = [*dict.fromkeys(name.encode().translate(_FLAT) for name in names)][:_PROBES]
         # Starting with the name, and only then looking behind it, makes the search a fast one.
         pattern = rb"%b(?![^,\n])(?<![^,\n]%b)"
         self._probes = [re.compile(pattern % (re.escape(name), re.escape(name))) for name in flat]
@@ -53,14 +51,15 @@ class LaterHeaders:
             if not self._first_number and at in self._opening:
                 self._first_number = at if _NUMBER_CELL.search(b"," + line.translate(_FLAT)) else 0
         flat = b"\n".join(block.lines).translate(_FLAT)
-        places = [found.start() for probe in self._probes for found in probe.finditer(flat)]
-        if not places:
-            return []
-        ends, lines = np.flatnonzero(np.frombuffer(flat, np.uint8) == 10), flat.split(b"\n")
-        hits = Counter(ends.searchsorted(places).tolist()).items()
-        return [
-            at for at, n in hits if n > 1 or self._numbered or not _NUMBER_CELL.search(lines[at])
-        ]
+        probes = [probe for probe in self._probes if probe.search(flat)]
+        lines = flat.split(b"\n") if probes else []
+        suspect = {
+            line
+            for line in set(lines)
+            if (hits := sum(1 for probe in probes if probe.search(line)))
+            and (hits > 1 or self._numbered or not _NUMBER_CELL.search(line))
+        }
+        return [at for at, line in enumerate(lines) if line in suspect] if suspect else []
 
     def header_in(self, text: str, line: int) -> Header | None:
         """The header that a record is, if it is one."""

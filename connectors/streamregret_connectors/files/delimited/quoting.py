@@ -26,13 +26,13 @@ def split(lines: Iterable[str], delimiter: str, strict: bool = False) -> tuple[l
         raise ValueError("a quote is not closed") from None
 
 
-def shapes(lines: list[bytes], delimiter: bytes) -> list[bytes]:
+def shapes(data: bytes, delimiter: bytes) -> list[bytes]:
     """The delimiters between each line's cells, and any quotes that leave the cells in doubt.
 
-    >>> shapes([b"1,2,3", b'1,"Oslo, Norway",3', b'1,"2,3'], b",")
+    >>> shapes(b'1,2,3\\n1,"Oslo, Norway",3\\n1,"2,3', b",")
     [b',,', b',,', b',",']
     """
-    data, content = b"\n".join(lines), bytes(set(range(256)) - set(delimiter + b'"\n'))
+    content = bytes(set(range(256)) - set(delimiter + b'"\n'))
     # Dropping empty pairs takes a third off a run on a file that quotes every cell.
     marks = data.translate(None, content).replace(b'""', b"")
     if b'"' in marks or (b'"' in data and b' "' in data):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from streamregret.runtime.batches import Reject
 from streamregret.runtime.job import Job
 from streamregret_connectors.files.delimited.header import Header
@@ -92,12 +94,17 @@ class Rows:
         """The lines that may be blank, too long, oddly quoted or of the wrong width."""
         delimiter = self._table.delimiter.encode()
         regular = delimiter * (len(self._table.names) - 1)
+        data = b"\n".join(lines)
+        text = np.frombuffer(data + b"\n", np.uint8)
+        ends = np.flatnonzero(text == 10)[: len(lines)]
+        sizes = np.diff(ends, prepend=-1) - 1
+        odd = sizes > self._longest
         blank = delimiter + b'"' + _SPACE_OR_NOT_ASCII
-        return [
-            at
-            for at, (line, shape) in enumerate(zip(lines, shapes(lines, delimiter), strict=False))
-            if shape != regular or len(line) > self._longest or not line.lstrip(blank)
-        ]
+        if np.isin(text[ends - sizes], [*blank]).any():
+            odd |= [not line.lstrip(blank) for line in lines]
+        if (found := shapes(data, delimiter)).count(regular) < len(lines):
+            odd |= [shape != regular for shape in found]
+        return [*np.flatnonzero(odd).tolist()]
 
     def _record(self, lines: list[bytes], at: int, final: bool) -> tuple[list[str], int]:
         """The cells of the record at a line, none if it is blank, and how many lines it takes."""

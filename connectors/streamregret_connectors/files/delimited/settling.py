@@ -32,6 +32,7 @@ class Settling:
         self._small_integers = False
 
     def settled(self, parts: Iterable[Part]) -> Iterator[Part]:
+        glanced = None
         for part in parts:
             table = part.table
             if self._held and not self._can_tell(table):
@@ -39,12 +40,13 @@ class Settling:
             if table is None:
                 yield part
                 continue
-            if not (table.mark or self._held) and part.records:
+            if not (table.mark or self._held or table is glanced) and part.records:
+                glanced = table
                 clues = table.clues(table.read(part.records[:_GLANCE]))
                 table.mark = next((marks for _, _, marks in clues if len(marks) == 1), None)
             if table.mark:
                 self._earlier[table.delimiter] = table.mark
-                yield _converted(part, table)
+                yield self._converted(part, table)
             else:
                 yield from self._weigh(part, table)
         if self._held:
@@ -74,11 +76,11 @@ class Settling:
             within = rows if first is None else first + PATIENCE
             self._small_integers = table.has_small_integer(columns, within)
         if first is None and not mark:
-            yield _converted(part, table)
+            yield self._converted(part, table)
             return
         if first and not self._held:
             clear, part = part.cut(int(part.lines[first]))
-            yield _converted(clear, table)
+            yield self._converted(clear, table)
         self._held.append((part, table))
         self._waited = rows - (first or 0)
         if mark or self._waited >= PATIENCE:
@@ -91,19 +93,25 @@ class Settling:
         # Programs write tabs and bars, and numbers to three places, far more than thousands.
         if table.delimiter in "\t|" and "." in self._doubt and not self._small_integers:
             return "."
-        sign = "point" if "." in self._doubt else "comma"
-        raise JobError(
-            f"cannot read {self._names[part.file]}: the {sign} in {self._doubt}, on line "
-            f"{part.lines[0]}, could mark decimals or thousands; pass --decimal , or --decimal ."
+        raise self._question(part, 0, self._doubt)
+
+    def _question(self, part: Part, row: int, cell: str) -> JobError:
+        return JobError(
+            f"cannot read {self._names[part.file]}: the {'point' if '.' in cell else 'comma'} in "
+            f"{cell}, on line {part.lines[row]}, could mark decimals or thousands; "
+            "pass --decimal , or --decimal ."
         )
 
     def _release(self, mark: str) -> Iterator[Part]:
         held, self._held = self._held, []
         for part, table in held:
             table.mark = self._earlier[table.delimiter] = mark
-            yield _converted(replace(part, columns=None), table)
+            yield self._converted(replace(part, columns=None), table)
 
-
-def _converted(part: Part, table: "Table") -> Part:
-    columns = table.respelled(part.columns or table.read(part.records)) if part.records else {}
-    return replace(part, records=(), columns=columns)
+    def _converted(self, part: Part, table: "Table") -> Part:
+        if not part.records:
+            return replace(part, columns={})
+        columns = part.columns or table.read(part.records)
+        if stray := table.stray_point(columns):
+            raise self._question(part, *stray)
+        return replace(part, records=(), columns=table.respelled(columns))

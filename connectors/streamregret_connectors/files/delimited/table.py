@@ -21,6 +21,7 @@ class Table:
         self.names, self.delimiter = header.names(), header.delimiter
         self.mark = job.decimal or mark
         """The decimal mark, once it is known."""
+        self._mark_given = bool(job.decimal)
         verbatim, times = verbatim_fields(job), role_fields(job)["time"]
         self._text = {name for name in self.names if among(name, verbatim)}
         self._numbers = [name for name in self.names if name not in self._text]
@@ -34,18 +35,31 @@ class Table:
         mark = self.mark or "."
         return columns | {
             name: objects([decimals.respell(cell, mark) for cell in cells])
-            for name, cells in _marked(columns, self._numbers).items()
+            for name, cells in _written(columns, self._numbers).items()
+            if (mark == "," or decimals.any_grouped(cells)) and decimals.any_marked(cells)
         }
 
     def clues(self, columns: dict[str, Column]) -> Iterator[tuple[int, str, str]]:
         """Each row that bears on the mark: one of its cells, and the marks that the row allows."""
-        for row, cells in enumerate(zip(*_marked(columns, self._used).values(), strict=True)):
+        marked = filter(decimals.any_marked, _written(columns, self._used).values())
+        for row, cells in enumerate(zip(*marked, strict=True)):
             found = [(cell, decimals.possible_marks(cell, self.delimiter)) for cell in cells]
             # A list such as "1,2" is outvoted by the numbers beside it.
             votes = [marks for _, marks in found if len(marks) == 1]
             verdict = max(dict.fromkeys(votes), key=votes.count, default=".,")
             if cell := next((cell for cell, marks in found if marks == verdict), None):
                 yield row, cell.strip(), verdict
+
+    def stray_point(self, columns: dict[str, Column]) -> tuple[int, str] | None:
+        """The row and the cell of the first 1.234, if a decimal comma was only inferred between
+        commas: that may have been a list such as "1,2", which must not make this a thousand."""
+        if self._mark_given or not self.mark == self.delimiter == ",":
+            return None
+        cells = (
+            pair for each in _written(columns, self._used).values() for pair in enumerate(each)
+        )
+        dotted = (pair for pair in cells if "." in pair[1])
+        return min((x for x in dotted if decimals.possible_marks(x[1], ";") == ".,"), default=None)
 
     def has_small_integer(self, columns: dict[str, Column], rows: int) -> bool:
         """Whether the first rows have what a file that separates thousands would leave bare."""
@@ -57,6 +71,5 @@ class Table:
         )
 
 
-def _marked(columns: dict[str, Column], names: list[str]) -> dict[str, list[str]]:
-    written = {name: columns[name].tolist() for name in names if columns[name].dtype == object}
-    return {name: cells for name, cells in written.items() if decimals.any_marked(cells)}
+def _written(columns: dict[str, Column], names: list[str]) -> dict[str, list[str]]:
+    return {name: columns[name].tolist() for name in names if columns[name].dtype == object}
