@@ -37,7 +37,7 @@ class Intake:
     def add(self, batch: Batch) -> None:
         origin = self.state.partitions.index(batch.partition)
         self.undecoded.append((origin, batch := self.state.unread(origin, batch)))
-        if self.state.opening is not None:
+        if self.state.opening is not None and (len(batch.offsets) or batch.rejects):
             self.state.opening.add(origin, batch)
 
     def backlog(self, origin: int) -> int:

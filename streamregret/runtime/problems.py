@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.decode.cells import listed
-from streamregret.runtime.decode.faults import Problem, are_many
+from streamregret.runtime.decode.faults import InputProblem, are_many
 from streamregret.runtime.decode.roles import no_column
 from streamregret.runtime.decode.schema import NOT_PROBABILITIES, USED
 from streamregret.runtime.errors import JobError
@@ -40,27 +40,27 @@ def _delay(state: TaskState) -> dict[str, int | str]:
     if (delay := settings.get("delay")) is not None:
         return {"span": delay} if is_span(delay) else {"rounds": int(delay)}
     learns = find_learner(settings.get("learner", "blend")).predicts and "served" not in settings
-    return {"rounds": 0} if learns and not state.join.counts.get("joined") else {}
+    return {"rounds": 0} if learns and not (schema.apart or state.join.window) else {}
 
 
-def _problems(state: TaskState) -> Iterator[Problem]:
+def _problems(state: TaskState) -> Iterator[InputProblem]:
     yield from state.decoder.problems()
     events, schema = state.decoder.events, state.decoder.schema
     if (unfit := schema.named(NOT_PROBABILITIES)) and not schema.named(*USED):
         text = f"{listed(unfit)} are not probabilities from 0 to 1, which the loss needs"
-        yield Problem("unusable_column", f"{text}: convert them, or change --loss")
+        yield InputProblem("unusable_column", f"{text}: convert them, or change --loss")
     if are_many(count := state.pivot.repeats, state.pivot.rows):
         text = f"{count:,} rows name a candidate that their round already has"
-        yield Problem("long_table", f"{text}: tell the rounds apart with --key or --issued")
+        yield InputProblem("long_table", f"{text}: tell the rounds apart with --key or --issued")
     if are_many(count := state.join.counts.get("ambiguous", 0), events):
         text = f"{count:,} labels have an id that waits under several keys"
-        yield Problem("ambiguous_ids", f"{text}: give each label its key")
+        yield InputProblem("ambiguous_ids", f"{text}: give each label its key")
     if any(order.runs_backwards for order in state.orders.values()):
         text = "the times run backwards, and a stream is played as it comes"
-        yield Problem("time_order", f"{text}: send the oldest first, or name the file")
+        yield InputProblem("time_order", f"{text}: send the oldest first, or name the file")
     elif are_many(count := state.delay.leaks, events):
         text = f"{count:,} forecasts came after labels that they could not have known"
-        yield Problem("time_order", f"{text}: send them in the order in which they were made")
+        yield InputProblem("time_order", f"{text}: send them in the order in which they were made")
 
 
 def check_input(
@@ -93,7 +93,7 @@ def _check_labels(state: TaskState) -> None:
     """Without labels a run is only of use if it is to predict, or they may come tomorrow."""
     job, schema = state.decoder.job, state.decoder.schema
     if schema.kinds and not schema.named("label") and job.join.default is None:
-        awaited = job.target == "y" or (job.checkpoint and len(state.join))
+        awaited = job.target == "y" or (job.checkpoint and job.id)
         if not (job.output and (awaited or find_learner(job.learner).decides)):
             raise JobError(no_column("--target", job.target, [*schema.kinds]))
 

@@ -41,7 +41,7 @@ class SourcePair(Source):
         return [part.bookmark(_share(offsets, part)) for part in self.parts]
 
     def resume(self, bookmark: Any, offsets: Mapping[Partition, int]) -> None:
-        for part, own in zip(self.parts, bookmark, strict=True):
+        for part, own in zip(self.parts, bookmark or (None, None), strict=True):
             if part.replayable:
                 part.resume(own, _share(offsets, part))
 

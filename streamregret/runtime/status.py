@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from streamregret.regret.report import Report, Standing
 from streamregret.runtime.batches import Partition, Reject
-from streamregret.runtime.decode.faults import Problem
+from streamregret.runtime.decode.faults import InputProblem
 from streamregret.runtime.decode.schema import Summary
 
 
@@ -31,7 +31,7 @@ class Status:
     """Predictions and early labels that wait in the join."""
     schema: Summary | None = None
     """Which columns were taken as what, once that is known."""
-    input_problems: tuple[Problem, ...] = ()
+    input_problems: tuple[InputProblem, ...] = ()
     delay: Mapping[str, int | str] = field(default_factory=dict)
     """What a replay assumed: a delay in `rounds` or as a `span`, or the column of `issued`."""
     tasks: Mapping[int, "Status"] = field(default_factory=dict)

@@ -82,7 +82,7 @@ class Task:
             state.partitions[: len(partitions)] = partitions
         if gone := set(state.partitions) - set(partitions):
             raise stored.mismatch("it read {}, partition {}".format(*min(gone)))
-        if state.bookmark is not None:
+        if self.source.replayable or state.bookmark is not None:
             self.source.resume(state.bookmark, state.positions())
         return state
 

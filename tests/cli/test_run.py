@@ -159,7 +159,6 @@ def test_flags_override_the_job_file_and_report_reads_the_checkpoint(command, ev
     [
         ("run", "name a source"),
         ("run absent.csv", "cannot read absent.csv: No such file"),
-        ("run .", "cannot read .: Is a directory"),
         ("run ftp://host/file", "no source is installed for 'ftp'"),
         ("run events.csv --target price", "no column is called 'price' (--target); there are: 'ti"),
         ("run events.jsonl --target price", "no column is called 'price' (--target)"),

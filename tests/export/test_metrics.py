@@ -10,6 +10,7 @@ import streamregret as sr
 from streamregret.export.series import FAMILIES
 from streamregret.regret.report import KINDS
 from streamregret.runtime.batches import Partition
+from streamregret.runtime.decode.faults import InputProblem
 from streamregret.runtime.status import Status
 from tests.export.tools import START, Resumed, Scrape, logged, tracked
 from tests.programs import require
@@ -146,6 +147,7 @@ def everything():
         checkpoint_age=6.0,
         checkpoint_seconds=0.5,
         problem="the broker is down",
+        input_problems=(InputProblem("long_table", "give --pivot"),),
     )
 
 

@@ -1,5 +1,6 @@
 """The same events give the same report, however they are batched, paced, stopped or split."""
 
+import contextlib
 import itertools
 import random
 
@@ -63,12 +64,11 @@ def test_the_report_depends_on_the_events_alone(seed, tmp_path):
     ]
     assert run(str(tmp_path / "part*.jsonl"), **settings).to_dict() == expected
     assert run(write_table(tmp_path / "whole.csv", events), **settings).to_dict() == expected
-    for file in files:
-        status = None
-        if file is files[-1] or any("a" in event for event in events[: cuts[1]]):
-            arguments = settings | {"output": str(tmp_path / "out.jsonl")}
-            status = run(files if status else file, checkpoint=str(tmp_path / "state"), **arguments)
-    assert status.to_dict() == expected
+    settings |= {"checkpoint": str(tmp_path / "state")}
+    for count in 1, 2, 3:
+        with contextlib.suppress(JobError):  # The first few events may make no round.
+            run(files[:count], **settings)
+    assert run(files, **settings).to_dict() == expected
 
 
 def test_a_pipe_that_pauses_gives_the_same_report(tmp_path):
@@ -79,10 +79,16 @@ def test_a_pipe_that_pauses_gives_the_same_report(tmp_path):
     assert status.to_dict() == run(Logs(list(rounds(300))[: status.read])).to_dict()
 
 
+def take_labels(events):
+    """Some of the labels, as events of their own. The rest never come."""
+    labels = [{"id": e["id"], "time": e["time"] + 2, "y": e.pop("y")} for e in events]
+    return [label for label in labels if label["y"] > 9]
+
+
 @pytest.mark.parametrize("lag", [3, 900])
 def test_labels_that_lag_give_a_fresh_runs_result_once_they_are_complete(lag, tmp_path):
     whole = list(rounds(1500))
-    labels = [{"id": e["id"], "time": e["time"] + 2, "y": e.pop("y")} for e in whole if e["y"] > 9]
+    labels = take_labels(whole)
     predictions, state = write_lines(tmp_path / "p.jsonl", whole), str(tmp_path / "state")
     for known in labels[:-lag], labels:
         join = {"labels": write_lines(tmp_path / "l.jsonl", known), "window": 9, "default": 0}
@@ -95,7 +101,7 @@ def test_labels_that_lag_give_a_fresh_runs_result_once_they_are_complete(lag, tm
 
 def test_tomorrows_pair_of_files_continues_todays(tmp_path):
     whole, settings = list(rounds(600)), {"id": "id", "checkpoint": str(tmp_path / "state")}
-    labels = [{"id": e["id"], "time": e["time"] + 2, "y": e.pop("y")} for e in whole if e["y"] > 9]
+    labels = take_labels(whole)
     for day, part, known in (1, whole[:300], labels[:150]), (2, whole[300:], labels[150:]):
         join = {"labels": write_lines(tmp_path / f"l{day}.jsonl", known), "window": 9, "default": 0}
         status = run(write_lines(tmp_path / f"p{day}.jsonl", part), join=join, **settings)

@@ -19,11 +19,11 @@ from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret_connectors.files.ahead import Ahead
 from streamregret_connectors.files.compression import DAMAGED, ZIP, decompressed
-from streamregret_connectors.files.digest import Digest, Piece
 from streamregret_connectors.files.documents import array_as_lines, sheet_as_lines
 from streamregret_connectors.files.formats import read_text
 from streamregret_connectors.files.lines import blocks, recoded
 from streamregret_connectors.files.parts import Part
+from streamregret_connectors.files.resuming.digest import Digest, Piece
 
 _CHUNK = 1 << 21
 _PIPE = 1 << 16

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamregret.runtime.batches import Column, Reject
 
 if TYPE_CHECKING:
-    from streamregret_connectors.files.delimited.table import Table
+    from streamregret_connectors.files.delimited.table import CsvTable
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Part:
     rejects: Sequence[Reject] = ()
     reach: int = 0
     """The line after a record that takes several."""
-    table: "Table | None" = None
+    table: "CsvTable | None" = None
     unfinished: bool = False
     file: int = 0
     """Its file's place among those being read."""

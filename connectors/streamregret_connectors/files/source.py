@@ -11,14 +11,14 @@ import msgspec
 from streamregret.runtime.batches import Batch, Partition
 from streamregret.runtime.job import Address, Job, urls
 from streamregret.runtime.protocols import Assignment, Source
-from streamregret_connectors.files import bookmarks, format_1
 from streamregret_connectors.files.ahead import Ahead
-from streamregret_connectors.files.bookmarks import Bookmark, Note, Stretch
 from streamregret_connectors.files.delimited.settling import Settling
-from streamregret_connectors.files.digest import Digest
 from streamregret_connectors.files.file import File
 from streamregret_connectors.files.listing import list_files
 from streamregret_connectors.files.parts import Part
+from streamregret_connectors.files.resuming import bookmarks, format_1
+from streamregret_connectors.files.resuming.bookmarks import Bookmark, Note, Numbering
+from streamregret_connectors.files.resuming.digest import Digest
 
 
 def open_file(url: Address, job: Job) -> Source:
@@ -50,7 +50,7 @@ class _Input(Source):
         self._plan = [(file, Note(file.address, unread=True)) for file in files]
         """The files that have records to read, and where those begin."""
         self._done: list[Note] = []
-        self._stretches: list[Stretch] = []
+        self._stretches: list[Numbering] = []
         self._steps: list[_Step] = []
 
     def assignment(self) -> Assignment:
@@ -74,7 +74,7 @@ class _Input(Source):
                 digests.pop(-1 if place is None else place, None)
                 place, (file, note) = part.file, self._plan[part.file]
                 shift = offset - note.end
-                self._begin(Stretch(offset, shift, file.name, file.unit))
+                self._begin(Numbering(offset, shift, file.name, file.unit))
             offset = part.end + shift
             if self._noting:
                 note = _after(note, part, digests[part.file])
@@ -98,7 +98,7 @@ class _Input(Source):
                 yield replace(part, file=place, unfinished=part.unfinished and open_ended)
             file.fraction = 1.0
 
-    def _begin(self, new: Stretch) -> None:
+    def _begin(self, new: Numbering) -> None:
         last = self._stretches[-1] if self._stretches else None
         if not last or (last.shift, last.name) != (new.shift, new.name):
             self._stretches.append(new)

@@ -16,8 +16,8 @@ from streamregret_connectors.kafka.registry import FRAME, Registry, is_framed, s
 KEY, HEADER = "@key", "@header."
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
-_WRAPPED = re.compile(r"Struct\{\w+=([^,]*)}|(-?\d+)\.0")
-"""A key of one field from Kafka Connect's StringConverter, or a whole number written as a float."""
+_WRAPPED = re.compile(r"Struct\{\w+=([^,]*)}")
+"""A key of one field from Kafka Connect's StringConverter."""
 
 
 def metadata(
@@ -69,7 +69,7 @@ def _of_text(text: str) -> str | None:
     if text.startswith(('"', "{")):
         with contextlib.suppress(ValueError, RecursionError):
             return _of_json(text)
-    return cells.text(match[1] or match[2] if (match := _WRAPPED.fullmatch(text)) else text)
+    return cells.text(match[1] if (match := _WRAPPED.fullmatch(text)) else text)
 
 
 def _of_json(text: bytes | str) -> str | None:

@@ -23,10 +23,8 @@ TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 NOT_TEXT = "\N{REPLACEMENT CHARACTER}"
 BASE64 = re.compile(r"(?![A-Z]?[a-z]+\Z)([\w+/]{4}){0,2}[\w+/]{2}[\w+/=]{2}", re.ASCII)
 _LONGEST_NUMBER = 400
-_DRESSED = re.compile(
-    r"(?P<debit>\()?(?P<sign>[-+]?)(?:[$€£¥₹] ?)?(?P<inner>(?(debit)|\(?))"
-    r"(?P<digits>-?[\d.]+)\s?(?:[$€£¥₹]|(?P<percent>%))?(?P<close>\)?)"
-)
+_CURRENCY = re.compile(r"(?<![\d.])[$€£¥₹] ?| ?[$€£¥₹](?![\d.])| (?=%)")
+_DRESSED = re.compile(r"\(([\d.]+%?)\)|([\d.]+%?)-|([-+]?[\d.]+%?)")
 _WHOLE = re.compile(r"\A(-?(?:0|[1-9]\d*))\.0+\Z")
 
 
@@ -37,8 +35,8 @@ def number(cell: Any, truth: bool = False) -> float | None:
     --------
     >>> number(" 1e3 "), number("NA"), number("soon"), number("Yes", truth=True)
     (1000.0, nan, None, 1.0)
-    >>> number("(462.74)"), number("-$5"), number("1.5 €"), number("12%")
-    (-462.74, -5.0, 1.5, 0.12)
+    >>> number("(462.74)"), number("-$5"), number("1.5 €"), number("12%"), number("2.5-")
+    (-462.74, -5.0, 1.5, 0.12, -2.5)
     """
     if type(cell) is float:
         return cell
@@ -66,12 +64,11 @@ def number(cell: Any, truth: bool = False) -> float | None:
 
 def _undressed(cell: str) -> float | None:
     """A number as a spreadsheet shows money, a debit or a percentage."""
-    parts = _DRESSED.fullmatch(cell)
-    if parts is None or bool(parts["debit"] or parts["inner"]) != bool(parts["close"]):
+    parts = _DRESSED.fullmatch(_CURRENCY.sub("", unicodedata.normalize("NFKC", cell)))
+    if parts is None:
         return None
-    sign, scale = "-" * bool(parts["close"]) + parts["sign"], "e-2" * bool(parts["percent"])
     try:
-        return float(sign + parts["digits"] + scale)
+        return float((parts[3] or f"-{parts[1] or parts[2]}").replace("%", "e-2"))
     except ValueError:
         return None
 

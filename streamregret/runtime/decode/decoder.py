@@ -11,7 +11,7 @@ import numpy as np
 from streamregret.runtime.batches import LOOSE, Batch, Column, Events, Reject, present
 from streamregret.runtime.decode import cells, roles, times
 from streamregret.runtime.decode.cells import Cells, Floats, shown
-from streamregret.runtime.decode.faults import Faults, Problem, Unreadable, reject
+from streamregret.runtime.decode.faults import Faults, InputProblem, Unreadable, reject
 from streamregret.runtime.decode.features import Features
 from streamregret.runtime.decode.kinds import FirstCells, Judge
 from streamregret.runtime.decode.records import MAX_FIELDS, MAX_NAME, Table, read_table
@@ -93,24 +93,26 @@ class Decoder(Stateful, tag="decoder"):
         )
         return self.schema.summary(tuple(notes))
 
-    def problems(self) -> Iterator[Problem]:
+    def problems(self) -> Iterator[InputProblem]:
         kinds = self.schema.kinds
         for flag, name in self.required if kinds else ():
             if not roles.has_column(flag, name, kinds):
-                yield Problem("missing_column", no_column(flag, name, [*kinds]))
+                yield InputProblem("missing_column", no_column(flag, name, [*kinds]))
             elif flag == "--served" and SERVED not in kinds.values():
                 kind = next((kinds[each] for each in find(name, kinds)), EMPTY)
                 cause = "no probabilities" if "probabilities" in kind else "no numbers"
-                yield Problem("unusable_column", f"{shown(name)} (--served) holds {cause}")
+                yield InputProblem("unusable_column", f"{shown(name)} (--served) holds {cause}")
         yield from self.schema.problems.values()
         for name, found in self.unreadable.items():
             if cells.NOT_TEXT in found.first and kinds.get(name) in ("id", "key"):
-                yield Problem("unreadable_cells", found.first)
+                yield InputProblem("unreadable_cells", found.first)
             elif found.are_many(self.events) and not among(name, self.tolerated):
                 leave = "--ignore leaves it out, and " * (kinds.get(name) in USED)
                 cause = f"{found.count:,} cells of {shown(name)} cannot be read"
                 remedy = f"{leave}--use {shown(name)} goes on without such cells"
-                yield Problem("unreadable_cells", f"{cause}, first at {found.first} ({remedy})")
+                yield InputProblem(
+                    "unreadable_cells", f"{cause}, first at {found.first} ({remedy})"
+                )
 
     def decode(
         self, batch: Batch, where: Callable[[int], str] = "record {}".format

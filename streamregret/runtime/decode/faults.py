@@ -19,7 +19,7 @@ _RECENT = 1_000
 
 
 @record("problem")
-class Problem(NamedTuple):
+class InputProblem(NamedTuple):
     """A reason to doubt the whole report. It stops a run over files."""
 
     kind: str

@@ -11,7 +11,7 @@ import numpy as np
 from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.decode import cells, schema
 from streamregret.runtime.decode.cells import shown
-from streamregret.runtime.decode.faults import Problem
+from streamregret.runtime.decode.faults import InputProblem
 from streamregret.runtime.decode.labels import Labels
 from streamregret.runtime.decode.roles import among, fold
 from streamregret.runtime.decode.schema import Schema, Yardstick
@@ -143,7 +143,7 @@ class Judge:
             hint = cells.hint(almost[0]) or "write plain numbers"
             cause = f"{shown(name)} seems to hold numbers, but {shown(almost[0])} is not one"
             text = f"{cause}; {hint}, or leave the column out with --ignore"
-            self.schema.problems[name] = Problem("unreadable_cells", text)
+            self.schema.problems[name] = InputProblem("unreadable_cells", text)
 
 
 def _are_near(numbers: Sequence[float], yardstick: Yardstick) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from streamregret.runtime.decode.cells import listed
-from streamregret.runtime.decode.faults import Problem
+from streamregret.runtime.decode.faults import InputProblem
 from streamregret.state import record
 
 CANDIDATE, FEATURE, SERVED = "candidates", "features", "served"
@@ -49,7 +49,7 @@ class Schema:
     apart: bool = False
     """Whether predictions have come without their labels."""
     yardstick: Yardstick = field(default_factory=Yardstick)
-    problems: dict[str, Problem] = field(default_factory=dict)
+    problems: dict[str, InputProblem] = field(default_factory=dict)
     """By column."""
 
     def reads_like(self, earlier: "Schema") -> bool:

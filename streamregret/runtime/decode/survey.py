@@ -15,7 +15,7 @@ from streamregret.runtime.batches import Events, present
 from streamregret.runtime.decode import cells, roles, times
 from streamregret.runtime.decode import schema as kinds
 from streamregret.runtime.decode.cells import shown
-from streamregret.runtime.decode.faults import Problem
+from streamregret.runtime.decode.faults import InputProblem
 from streamregret.runtime.decode.kinds import FirstCells, Judge
 from streamregret.runtime.decode.labels import find_classes
 from streamregret.runtime.decode.opening import LONG_OPENING, OPENING, Opening, Sample
@@ -101,7 +101,7 @@ class Survey:
         if re.search(r"(?i)date(?!time)|day|^ds$", names[0]) or (
             first >= 1_000 and max(lengths) >= 86_400
         ):
-            self.schema.problems[names[0]] = Problem(
+            self.schema.problems[names[0]] = InputProblem(
                 "ambiguous_times",
                 f"the time {first:g} in {shown(names[0])} may count days or seconds: give "
                 "--time-format days (since 1970), excel, seconds, or a pattern such as %Y%m",
@@ -205,7 +205,9 @@ class Survey:
         if len(sizes) == 2 and sizes[False][1] > 10 * sizes[True][1]:
             name, other = sizes[True][0], sizes[False][0]
             text = f"{shown(name)} has % signs, and {shown(other)} is on another scale without them"
-            self.schema.problems[name] = Problem("ambiguous_numbers", f"{text}: write both alike")
+            self.schema.problems[name] = InputProblem(
+                "ambiguous_numbers", f"{text}: write both alike"
+            )
 
 
 def _repeat(moments: Sequence[Any], labels: Sequence[Any], timed: bool = True) -> bool:
@@ -217,9 +219,9 @@ def _repeat(moments: Sequence[Any], labels: Sequence[Any], timed: bool = True) -
     return one_label and len({y for _, y in sizes}) > 1 and shared >= 0.9 * len(known)
 
 
-def _long_table(schema: Schema, names: str) -> Problem:
+def _long_table(schema: Schema, names: str) -> InputProblem:
     values = next(iter(schema.named(*USED)), "VALUES")
-    return Problem(
+    return InputProblem(
         "long_table",
         f"rows repeat one label for each {shown(names)}, as in a long table: give "
         f"--pivot {shown(f'{names}={values}')}, or --key or --ignore if they are separate rounds",

@@ -4,7 +4,9 @@ It kept each waiting prediction twice: in the join, and under its id in the lear
 What those held becomes the ticket of the join's entry.
 """
 
+import re
 from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
 
@@ -50,12 +52,15 @@ def records(shard: Any, watermark: Any) -> dict[str, Any]:
     for row in zip(*columns.values(), strict=True):
         entry = dict(zip(columns, row, strict=True))
         waiting[entry["key"]].append(entry)
+    new_key, new_id = _respelling([*streams.by_name]), _respelling(columns.get("id", ()))
 
     values: dict[str, Any] = {}
     for name, old in streams.by_name.items():
         period = streams.last_period[name] if streams.period > -inf else None
         adapter = _adapter(old, waiting[name])
-        values[f"stream {name}"] = {
+        for entry in waiting[name]:
+            entry["id"], entry["key"] = new_id(entry["id"]), new_key(name)
+        values[f"stream {new_key(name)}"] = {
             "adapter": adapter,
             "period": period,
             "waiting": _columns(waiting[name]),
@@ -69,6 +74,12 @@ def records(shard: Any, watermark: Any) -> dict[str, Any]:
     return values | {
         "task": {"state": _task_state(shard, watermark), "join": progress, "period": streams.period}
     }
+
+
+def _respelling(taken: Sequence[str]) -> Callable[[str], str]:
+    """The id or key "2.0" now reads as "2". One that would then meet another keeps its spelling."""
+    whole = {name: re.sub(r"\A(-?(0|[1-9]\d*))\.0+(?=(@\d+)?\Z)", r"\1", name) for name in taken}
+    return lambda name: name if whole[name] in whole else whole[name]
 
 
 def _task_state(shard: Any, watermark: Any) -> Any:

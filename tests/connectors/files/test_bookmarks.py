@@ -78,7 +78,8 @@ def test_a_file_a_day(encode, days):
 
 
 def test_a_rotated_log_with_the_same_first_line():
-    first, second, third = ([EVENTS[0], *EVENTS[at : at + 20]] for at in (1, 21, 41))
+    banner = EVENTS[0] | {"time": ""}
+    first, second, third = ([banner, *EVENTS[at : at + 20]] for at in (1, 21, 41))
     go(write("log", as_csv(first[:10])))
     write("log.1", as_csv(first)), write("log", as_csv(second[:10]))
     go("log*")
@@ -172,7 +173,7 @@ def test_whether_the_rest_is_here():
 
 
 def test_nothing_is_hashed_without_a_checkpoint(monkeypatch):
-    monkeypatch.setattr("streamregret_connectors.files.digest.Digest.add", None)
+    monkeypatch.setattr("streamregret_connectors.files.resuming.digest.Digest.add", None)
     assert run(write("first", as_csv(EVENTS))).read == 90
 
 

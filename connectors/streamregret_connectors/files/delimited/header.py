@@ -39,13 +39,13 @@ class Header(NamedTuple):
         return names
 
 
-def wanted_names(job: Job) -> tuple[set[str], set[str]]:
+def wanted_names(job: Job) -> tuple[set[str], ...]:
     """The folded names of which a header has one; and those that will do if no line has any."""
-    if not job.join.labels:
-        return {fold(job.target)}, set()
-    fields = role_fields(job)
-    others = set(map(fold, fields["key"] + fields["time"]))
-    return {fold(job.target), fold(job.id or job.target)}, others
+    fields = role_fields(job, {})
+    first, others = ["label", "pivot names"], []
+    if job.join.labels:
+        first, others = [*first, "id"], ["key", "time"]
+    return tuple({fold(name) for role in some for name in fields[role]} for some in (first, others))
 
 
 def find_header(lines: list[str], job: Job) -> Header | None:

@@ -9,7 +9,7 @@ from streamregret.runtime.job import Job
 from streamregret_connectors.files.delimited.header import Header
 from streamregret_connectors.files.delimited.later_headers import LaterHeaders
 from streamregret_connectors.files.delimited.quoting import quoted, shapes, split
-from streamregret_connectors.files.delimited.table import Table
+from streamregret_connectors.files.delimited.table import CsvTable
 from streamregret_connectors.files.lines import Block
 from streamregret_connectors.files.parts import Part
 
@@ -34,7 +34,7 @@ class Rows:
     def __init__(self, header: Header, job: Job, start: int, mark: str | None) -> None:
         self._job, self._start, self._mark = job, start, mark
         self._longest = job.limits.record_bytes
-        self._header, self._table = header, Table(header, job, mark)
+        self._header, self._table = header, CsvTable(header, job, mark)
         self._later = LaterHeaders(header, job)
         self._rest = Block(0, [])
 
@@ -87,7 +87,7 @@ class Rows:
 
     def _follow(self, header: Header) -> None:
         mark = self._mark if header.line < self._start else None
-        self._header, self._table = header, Table(header, self._job, mark)
+        self._header, self._table = header, CsvTable(header, self._job, mark)
         self._later.follow(header)
 
     def _irregular(self, lines: list[bytes]) -> list[int]:

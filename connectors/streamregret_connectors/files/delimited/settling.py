@@ -8,7 +8,7 @@ from streamregret.runtime.errors import JobError
 from streamregret_connectors.files.parts import Part
 
 if TYPE_CHECKING:
-    from streamregret_connectors.files.delimited.table import Table
+    from streamregret_connectors.files.delimited.table import CsvTable
 
 PATIENCE = 1_000
 """How many rows, from the first doubtful one, can wait for one that shows the mark."""
@@ -25,7 +25,7 @@ class Settling:
 
     def __init__(self, names: Sequence[str], earlier: dict[str, str]) -> None:
         self._names, self._earlier = names, earlier
-        self._held: list[tuple[Part, Table]] = []
+        self._held: list[tuple[Part, CsvTable]] = []
         self._waited = 0
         self._doubt = ""
         """The first doubtful cell of the rows that are held."""
@@ -52,14 +52,14 @@ class Settling:
         if self._held:
             yield from self._release(self._last_resort())
 
-    def _can_tell(self, table: "Table | None") -> bool:
+    def _can_tell(self, table: "CsvTable | None") -> bool:
         """Whether this table's numbers are to settle the mark of the rows that are held."""
         last = self._held[-1][1]
         if table is None or table.mark or table.delimiter != last.delimiter:
             return False
         return table is last or table.delimiter not in self._earlier
 
-    def _weigh(self, part: Part, table: "Table") -> Iterator[Part]:
+    def _weigh(self, part: Part, table: "CsvTable") -> Iterator[Part]:
         columns = table.read(part.records) if part.records else {}
         part, mark = replace(part, columns=columns), None
         first = -self._waited if self._held else None
@@ -108,7 +108,7 @@ class Settling:
             table.mark = self._earlier[table.delimiter] = mark
             yield self._converted(replace(part, columns=None), table)
 
-    def _converted(self, part: Part, table: "Table") -> Part:
+    def _converted(self, part: Part, table: "CsvTable") -> Part:
         if not part.records:
             return replace(part, columns={})
         columns = part.columns or table.read(part.records)

@@ -16,13 +16,13 @@ _NO_MARK = "\x01"
 """As Arrow's decimal point, this leaves every number that has a mark as it was written."""
 
 
-class Table:
+class CsvTable:
     def __init__(self, header: Header, job: Job, mark: str | None) -> None:
         self.names, self.delimiter = header.names(), header.delimiter
         self.mark = job.decimal or mark
         """The decimal mark, once it is known."""
         self._mark_given = bool(job.decimal)
-        verbatim, times = verbatim_fields(job), role_fields(job)["time"]
+        verbatim, times = verbatim_fields(job), role_fields(job, {})["time"]
         self._text = {name for name in self.names if among(name, verbatim)}
         self._numbers = [name for name in self.names if name not in self._text]
         self._used = [name for name in self._numbers if not among(name, job.ignore)]

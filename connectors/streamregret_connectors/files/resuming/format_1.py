@@ -3,10 +3,16 @@
 import hashlib
 
 from streamregret.runtime.decode.cells import number, text
-from streamregret_connectors.files.bookmarks import Bookmark, Note, digests, refusal, shorter
 from streamregret_connectors.files.delimited.settling import Settling
-from streamregret_connectors.files.digest import Digest
 from streamregret_connectors.files.file import File
+from streamregret_connectors.files.resuming.bookmarks import (
+    Bookmark,
+    Note,
+    digests,
+    refusal,
+    shorter,
+)
+from streamregret_connectors.files.resuming.digest import Digest
 
 
 def bookmark_of(file: File, first_record: str, offset: int) -> Bookmark:

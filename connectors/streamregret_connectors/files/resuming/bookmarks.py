@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamregret.runtime.errors import JobError
-from streamregret_connectors.files.digest import Digest
 from streamregret_connectors.files.file import File
+from streamregret_connectors.files.resuming.digest import Digest
 
 _OPENING_BYTES = 1 << 16
 
@@ -35,7 +35,7 @@ class Note(Struct, frozen=True, omit_defaults=True):
     """Whether another file starts with all of this one, and was read on from its end."""
 
 
-class Stretch(Struct, frozen=True, array_like=True):
+class Numbering(Struct, frozen=True, array_like=True):
     """From the offset `start` on, offsets are a file's own numbers plus `shift`."""
 
     start: int
@@ -47,7 +47,7 @@ class Stretch(Struct, frozen=True, array_like=True):
 class Bookmark(Struct, frozen=True, forbid_unknown_fields=True):
     offset: int = 1
     notes: tuple[Note, ...] = ()
-    stretches: tuple[Stretch, ...] = ()
+    stretches: tuple[Numbering, ...] = ()
 
 
 class _Comparison(NamedTuple):

@@ -1,0 +1,1 @@
+"""How a checkpoint knows the files that it has read."""
