@@ -63,10 +63,10 @@ class EventProcessor:
         accepts = self._gate(events, self.factory.sample.prepare(events))
         if not (accepts or self.delay) and bypasses(join, events, featured, bool(job.id)):
             return Steps(events, np.arange(len(events)), [None] * len(events))
-        arrived = arrivals(join, events, featured, bool(job.key))
+        arrived = arrivals(events, featured)
         if self.delay:
             arrived = self.delay.split(job, join, arrived, events.values(events.issued))
-        return follow(join, events, arrived, clock, bool(job.id), accepts)
+        return follow(join, events, arrived, clock, job, accepts)
 
     def _periods(self, events: Events) -> Iterator[tuple[Events, Readings]]:
         clock = read_clock(self.watermark, events)

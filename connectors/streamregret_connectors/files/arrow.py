@@ -1,6 +1,6 @@
 """Reads well-formed CSV with Arrow, straight into arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,21 +15,31 @@ _SHORT = 1 << 16
 
 
 def read_csv(
-    rows: Sequence[bytes], names: list[str], delimiter: str, decimal: str, text: set[str]
+    rows: Sequence[bytes],
+    names: list[str],
+    delimiter: str,
+    decimal: str,
+    text: set[str],
+    numbers: Collection[str] = (),
 ) -> dict[str, Column]:
     """The columns of rows that all have one cell for each name.
 
     A column is floats if it can be, and otherwise is left as written and added to `text`.
+    Naming those that are likely to be `numbers` spares Arrow its guesses.
     """
     data = b"\n".join([b"", *rows])  # Arrow would drop a byte-order mark from the very start.
-    table = csv.read_csv(
-        pa.py_buffer(data),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-        csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
-        csv.ConvertOptions(
-            column_types=dict.fromkeys(text, pa.string()), null_values=_NULLS, decimal_point=decimal
-        ),
-    )
+    types = dict.fromkeys(numbers, pa.float64()) | dict.fromkeys(text, pa.string())
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(data),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            csv.ConvertOptions(column_types=types, null_values=_NULLS, decimal_point=decimal),
+        )
+    except pa.ArrowInvalid:
+        if not numbers:
+            raise
+        return read_csv(rows, names, delimiter, decimal, text)
     # Arrow would take 0x1F for an integer, and has its own ideas of dates and of truth.
     kept = {pa.string(), pa.float64(), pa.null()}
     if pa.int64() in table.schema.types and b"0x" not in data.lower():

@@ -240,10 +240,8 @@ class Decoder(Stateful, tag="decoder"):
                 kinds[name] = self.features.judge.used_as(name)
                 renamed[name] = self.features.learner_name(name)
         events.features[NAME] = cells.objects([*map(renamed.get, names.tolist())])
-        events.features[VALUE] = self.features.column(
-            self.fields["pivot values"][0], values, faults
-        )
-        events.features[VALUE][~present(events.features[NAME])] = None
+        forecasts = self.features.column(self.fields["pivot values"][0], values, faults)
+        events.features[VALUE] = np.where(present(events.features[NAME]), forecasts, np.nan)
         return labels
 
     def _count_unreadable(

@@ -64,11 +64,14 @@ class Features:
         return name if name in self.schema.voters else self.labels.dotted(name)
 
     def column(self, name: str, column: Cells, faults: Faults) -> Column:
-        if name in self.schema.voters or among(name, self.verbatim):
+        if name in self.schema.voters or (self.verbatim and among(name, self.verbatim)):
             rows = enumerate(cells.as_list(column))
             return cells.objects([self._cell(name, cell, row, faults) for row, cell in rows])
-        values, others = cells.numbers(column, self.takes_text or self.judge.takes_truth(name))
-        values = np.where(np.isinf(values), np.nan, values)
+        values, others = cells.numbers(column)
+        if others and (self.takes_text or self.judge.takes_truth(name)):
+            values, others = cells.numbers(column, truth=True)
+        if (infinite := np.isinf(values)).any():
+            values = np.where(infinite, np.nan, values)
         read = {row: self._not_number(name, column[row], row, faults) for row in others}
         return cells.mixed(values, read) if self.takes_text else values
 

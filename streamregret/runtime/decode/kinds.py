@@ -1,7 +1,6 @@
 """The one rule that tells what a column without a role is, from its name and its first cells."""
 
 import re
-import statistics
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -74,7 +73,8 @@ class Judge:
         self.schema.problems.pop(name, None)
         kinds[name] = self._by_cells(name, evidence, complete) or self.used_as(name)
         plain = type(first) is float and not first.is_integer() and not self.probabilities
-        return self.learner.takes_text or (plain and kinds[name] in schema.USED)
+        plain |= self.learner.takes_text and cells.number(first) is not None
+        return plain and not self.is_timelike(name)
 
     def by_name(self, name: str) -> str | None:
         """Why the name rules a column out, if it does."""
@@ -149,7 +149,7 @@ class Judge:
 def _are_near(numbers: Sequence[float], yardstick: Yardstick) -> bool:
     low, high, _ = yardstick
     room = max(high - low, abs(high) / 10)
-    return bool(numbers) and low - room <= statistics.median(numbers) <= high + room
+    return bool(numbers) and low - room <= sorted(numbers)[len(numbers) // 2] <= high + room
 
 
 def _counts(

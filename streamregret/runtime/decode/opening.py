@@ -1,15 +1,12 @@
 """The first records of a task's partitions, from which its schema is settled."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamregret.runtime.batches import Batch
-from streamregret.runtime.decode import cells
-from streamregret.runtime.decode.records import read_table
 from streamregret.state import Stateful
 
 OPENING = 1_000
@@ -66,42 +63,6 @@ class Opening(Stateful, tag="opening"):
                 if count := min(room, len(batch.offsets)):
                     yield batch.take(list(range(count)))
                 room -= count
-
-
-class Sample:
-    """Records as columns: the rows in which each is not empty, and its cells there."""
-
-    def __init__(self, batches: Iterator[Batch], max_bytes: int) -> None:
-        self.length = 0
-        self.columns: dict[str, tuple[list[int], list[Any]]] = {}
-        for batch in batches:
-            table, _ = read_table(batch, max_bytes, ())
-            for name, column in table.columns.items():
-                rows, values = self.columns.setdefault(name.strip(), ([], []))
-                filled = cells.filled(column)
-                rows += (self.length + filled).tolist()
-                values += map(cells.as_list(column).__getitem__, filled.tolist())
-            for row, record in enumerate(table.loose, self.length):
-                for name, cell in record.items():
-                    rows, values = self.columns.setdefault(name.strip(), ([], []))
-                    if not cells.is_empty(cell):
-                        rows.append(row)
-                        values.append(cell)
-            self.length += len(table.rows)
-
-    def whole(self, names: Collection[str]) -> list[Any]:
-        """A cell or None for each row, from the first of the columns that has one."""
-        column: list[Any] = [None] * self.length
-        for name in reversed(list(names)):
-            for row, cell in zip(*self.columns[name], strict=True):
-                column[row] = cell
-        return column
-
-    def has(self, names: Collection[str]) -> NDArray[np.bool_]:
-        found = np.zeros(self.length, bool)
-        for name in names:
-            found[self.columns[name][0]] = True
-        return found
 
 
 def _shape(batch: Batch) -> tuple[Any, ...]:

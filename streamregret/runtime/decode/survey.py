@@ -2,7 +2,6 @@
 
 import math
 import re
-import statistics
 from collections import Counter
 from collections.abc import Sequence
 from itertools import compress, islice
@@ -18,7 +17,8 @@ from streamregret.runtime.decode.cells import shown
 from streamregret.runtime.decode.faults import InputProblem
 from streamregret.runtime.decode.kinds import FirstCells, Judge
 from streamregret.runtime.decode.labels import find_classes
-from streamregret.runtime.decode.opening import LONG_OPENING, OPENING, Opening, Sample
+from streamregret.runtime.decode.opening import LONG_OPENING, OPENING, Opening
+from streamregret.runtime.decode.sample import Sample
 from streamregret.runtime.decode.schema import USED, Schema, Yardstick
 from streamregret.runtime.job import Job, spans
 
@@ -50,13 +50,13 @@ def doubt_sorted(job: Job, schema: Schema, events: Events) -> None:
 class Survey:
     def __init__(self, job: Job, sample: Sample, complete: bool) -> None:
         self.job, self.sample, self.complete = job, sample, complete
-        self.schema = Schema(dict.fromkeys(sample.columns, kinds.EMPTY), classes=job.classes)
+        self.schema = Schema(dict.fromkeys(sample.rows, kinds.EMPTY), classes=job.classes)
         self.judge = Judge(job, self.schema)
         self._find_roles()
         self.find_time_format()
         self.keys = cells.texts(self._role("key")).tolist()
         self.labels = self._paired_labels()
-        self.others = [name for name in self.schema.named(kinds.EMPTY) if sample.columns[name][0]]
+        self.others = [name for name in self.schema.named(kinds.EMPTY) if sample.rows[name].size]
         self._judge_all()
         if self._find_classes():
             self.judge = Judge(job, self.schema)
@@ -68,13 +68,13 @@ class Survey:
 
     def _names(self, role: str) -> list[str]:
         fields = roles.role_fields(self.job, self.schema.found)[role]
-        return [name for field in fields for name in roles.find(field, self.sample.columns)]
+        return [name for field in fields for name in roles.find(field, self.sample.rows)]
 
     def _role(self, role: str) -> list[Any]:
         return self.sample.whole(self._names(role))
 
     def _find_roles(self) -> None:
-        job, names, found = self.job, self.sample.columns, self.schema.found
+        job, names, found = self.job, self.sample.rows, self.schema.found
         if not (job.time or self._names("time")):
             zoned = roles.unclaimed(job, *filter(_WITH_ZONE.fullmatch, names))
             found.update(zip(["time"], zoned, strict=False))
@@ -84,7 +84,7 @@ class Survey:
             found["key"] = roles.SERIES
         free = not (job.issued or job.delay is not None or job.join.window is not None)
         if usual.get(roles.CUTOFF) and free and self._names("time") and self.judge.learner.predicts:
-            first = names[usual[roles.CUTOFF][0]][1][:1]
+            first = self.sample.cells[usual[roles.CUTOFF][0]][:1].tolist()
             if first and (nixtla or cells.number(first[0]) is None):
                 found["issued"] = roles.CUTOFF
         for role in kinds.ROLES:
@@ -114,14 +114,16 @@ class Survey:
         by_id = {id: y for id, y in zip(ids, labels, strict=True) if id and y == y}
         return [y if y == y else by_id.get(id, y) for id, y in zip(ids, labels, strict=True)]
 
-    def _first_cells(self, name: str) -> FirstCells:
-        rows, values = (column[:FIRST_CELLS] for column in self.sample.columns[name])
-        return FirstCells(values, [self.labels[r] for r in rows], [self.keys[r] for r in rows])
+    def _first_cells(self, name: str, count: int = FIRST_CELLS) -> FirstCells:
+        rows, values = self.sample.rows[name][:count].tolist(), self.sample.cells[name][:count]
+        labels, keys = ([column[row] for row in rows] for column in (self.labels, self.keys))
+        return FirstCells(values.tolist(), labels, keys)
 
     def _judge_all(self) -> None:
         self.schema.yardstick = self._yardstick()
         for name in self.others:
-            self.judge.judge(name, self._first_cells(name), self.complete)
+            if not self.judge.judge(name, self._first_cells(name, 1), self.complete):
+                self.judge.judge(name, self._first_cells(name), self.complete)
         if not self.schema.named(*USED):  # As with forecasts of a running total.
             for name in self.schema.named(kinds.COUNTER):
                 self.schema.kinds[name] = self.judge.used_as(name)
@@ -146,10 +148,10 @@ class Survey:
         schema, labels = self.schema, self.judge.labels
         if labels.takes_text or not (labels.classifies or self.job.loss is None):
             return False
-        used = {name: self.sample.columns[name] for name in schema.named(*USED)}
-        if (row := min((rows[0] for rows, _ in used.values()), default=None)) is None:
+        starts = {name: self.sample.rows[name].item(0) for name in schema.named(*USED)}
+        if (row := min(starts.values(), default=None)) is None:
             return False
-        first = {n: cells.number(values[0]) for n, (rows, values) in used.items() if rows[0] == row}
+        first = {n: cells.number(self.sample.cells[n].item(0)) for n in starts if starts[n] == row}
         label = cells.text(self._role("label")[row])
         if labels.classifies or schema.classes or cells.number(label, truth=True) is None:
             found = find_classes({name: p for name, p in first.items() if p is not None}, label)
@@ -171,10 +173,10 @@ class Survey:
         if not (answers.any() or 10 * predictions.sum() >= max(labelled.sum(), 1)):
             return
         self.schema.apart = True
-        familiar = sample.has([n for n in used if predictions[sample.columns[n][0]].any()])
+        familiar = sample.has([n for n in used if predictions[sample.rows[n]].any()])
         answers = (answers & by_id) | (labelled & present(links) & ~familiar)
         for name in self.others:
-            if answers[sample.columns[name][0]].all() and not self.judge.by_name(name):
+            if answers[sample.rows[name]].all() and not self.judge.by_name(name):
                 self.schema.kinds[name] = kinds.LABEL_FIELD
                 self.schema.problems.pop(name, None)
 
@@ -193,21 +195,17 @@ class Survey:
 
     def _doubt_percentages(self) -> None:
         """12% is 0.12, which is wrong if the other columns say 12 for the same thing."""
-        sizes: dict[bool, tuple[str, float]] = {}
-        for name in () if self.judge.probabilities else self.schema.named("label", *USED):
-            if first := self.sample.columns[name][1][:FIRST_CELLS]:
-                percent = str(first[0]).endswith("%")
-                if percent not in sizes:
-                    sizes[percent] = (
-                        name,
-                        statistics.fmean(np.nan_to_num(abs(cells.numbers(first)[0]))),
-                    )
-        if len(sizes) == 2 and sizes[False][1] > 10 * sizes[True][1]:
-            name, other = sizes[True][0], sizes[False][0]
+        names = self.schema.named("label", *USED)
+        first = {name: self.sample.cells[name] for name in names if self.sample.cells[name].size}
+        signed = {str(column[0]).endswith("%"): name for name, column in reversed(first.items())}
+        if len(signed) < 2 or self.judge.probabilities:
+            return
+        name, other = signed[True], signed[False]
+        size, plain = (np.nanmean(abs(cells.numbers(first[n])[0])) for n in (name, other))
+        if plain > 10 * size:
             text = f"{shown(name)} has % signs, and {shown(other)} is on another scale without them"
-            self.schema.problems[name] = InputProblem(
-                "ambiguous_numbers", f"{text}: write both alike"
-            )
+            problem = InputProblem("ambiguous_numbers", f"{text}: write both alike")
+            self.schema.problems[name] = problem
 
 
 def _repeat(moments: Sequence[Any], labels: Sequence[Any], timed: bool = True) -> bool:

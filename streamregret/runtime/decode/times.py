@@ -6,8 +6,9 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import repeat
 from operator import sub
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 
 from streamregret.regret.times import LATEST, seconds, seconds_many
@@ -22,6 +23,7 @@ DAY_ZERO = {"days": 0, "excel": -25_569}
 NAMED_FORMATS = (*DAY_ZERO, "seconds")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_WITHOUT_ZONES = list[Annotated[datetime, msgspec.Meta(tz=False)] | None]
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
 _SMALL = 240_000
 """Beside a date, a smaller number is some kind of time of day."""
@@ -143,6 +145,9 @@ def _iso_seconds(column: Sequence[Any]) -> Floats:
 
     Reading them together takes more than half off a run.
     """
+    with suppress(ValueError):  # NumPy is quicker still, but would also read "now" or a bare year.
+        msgspec.convert(column, _WITHOUT_ZONES)
+        return seconds_many(np.array(column, "datetime64[us]"))
     written = cells.objects(column)
     given = present(written) & (written != "")
     first = next(iter(written[given]), "")

@@ -66,6 +66,8 @@ class Delay(Stateful, tag="delay"):
         by_rounds = job.delay is not None and not is_span(job.delay)
         length = 0.0 if job.delay is None else duration(job.delay)
         for row, entry, featured in arrivals:
+            if job.key and not join.identify(entry):
+                continue
             made = issued[row]
             if not featured:
                 yield from self._label(row, entry, made is not None)

@@ -153,7 +153,7 @@ class Join(Stateful, tag="join"):
             return True
         held = waiting.get(id) or self.early.entries.get(id)
         owner = held.key if held else self.finished.get(id, _UNKNOWN)[1]
-        if (owner != entry.key and owner != DEFAULT) or (
+        if owner not in (entry.key, DEFAULT) or (
             id in self.sharing and id + MARK + entry.key in waiting
         ):
             entry.id = id + MARK + entry.key

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamregret.runtime.batches import DEFAULT, Column, Events, as_objects, present
+from streamregret.runtime.job import Job
 from streamregret.runtime.ordering.clock import Readings
 from streamregret.runtime.ordering.delay import Arrival
 from streamregret.runtime.ordering.join import MARK, Entry, Join
@@ -56,10 +57,8 @@ Accepts = Callable[[int, Entry, bool], bool]
 """Whether an event is to be served, given its row, its entry, and whether it would wait."""
 
 
-def arrivals(join: Join, events: Events, featured: Column, keyed: bool) -> Iterator[Arrival]:
-    """Each event for the join. With `keyed`, the same id under two keys is two rounds."""
-    each = zip(itertools.count(), _entries(events), featured.tolist())
-    return (a for a in each if not a[1].id or join.identify(a[1])) if keyed else each
+def arrivals(events: Events, featured: Column) -> Iterator[Arrival]:
+    return zip(itertools.count(), _entries(events), featured.tolist())
 
 
 def follow(
@@ -67,10 +66,11 @@ def follow(
     events: Events,
     arrived: Iterable[Arrival],
     clock: Readings,
-    unique_ids: bool,
+    job: Job,
     accepts: Accepts | None,
 ) -> Steps:
-    """Pass events through the join. With `unique_ids`, a repeated whole round is dropped."""
+    """Pass events through the join. If the job names the id, a repeated round is dropped."""
+    unique_ids, keyed = bool(job.id), bool(job.key)
     waits, held = join.window is not None, join.predictions.entries
     firm, returns = clock.firm.tolist() if waits else [], clock.returns
     steps: list[Any] = []  # Each step's row, and then its entry.
@@ -80,6 +80,8 @@ def follow(
                 join.come_back(entry.time or 0.0, returns[row])
             for expired in join.advance(firm[row]):
                 steps += ENDS, expired
+        if keyed and not join.identify(entry):
+            continue
         if has_features and not unique_ids and entry.id in held:
             entry.id = ""  # A column that is merely called "id" may name a shop, not a round.
 

@@ -24,12 +24,17 @@ class CsvTable:
         self._mark_given = bool(job.decimal)
         verbatim, times = verbatim_fields(job), role_fields(job, {})["time"]
         self._text = {name for name in self.names if among(name, verbatim)}
+        self._were_numbers: list[str] = []
         self._numbers = [name for name in self.names if name not in self._text]
         self._used = [name for name in self._numbers if not among(name, job.ignore)]
         self._amounts = [name for name in self._used if not among(name, times)]
 
     def read(self, rows: Sequence[bytes]) -> dict[str, Column]:
-        return read_csv(rows, self.names, self.delimiter, self.mark or _NO_MARK, self._text)
+        mark = self.mark or _NO_MARK
+        columns = read_csv(rows, self.names, self.delimiter, mark, self._text, self._were_numbers)
+        floats = {name: cells for name, cells in columns.items() if cells.dtype != object}
+        self._were_numbers = [name for name, cells in floats.items() if cells[0] == cells[0]]
+        return columns
 
     def respelled(self, columns: dict[str, Column]) -> dict[str, Column]:
         mark = self.mark or "."
