@@ -5,7 +5,8 @@ resident memory. The peer is `benchmarks/river_script.py`: river's own CSV reade
 then `EWARegressor.learn_predict_one`, with no regret tracked. The command runs at its defaults and
 prints its full report. Kernels are cached, except in the row that says otherwise, and the sources
 are byte-compiled, as pip leaves them. With late labels each row is two JSON events that share an
-id, the label up to 200 rows after the forecasts, and the peer joins them in a dict.
+id, the label up to 200 rows after the forecasts, and the peer joins them in a dict. It gives
+a delay to `progressive_val_score`, and leaves workbooks, long tables and sorting to pandas.
 """
 
 import compileall
@@ -27,7 +28,14 @@ from benchmarks.harness import Options, Table
 COMMAND = ("-m", "streamregret")
 PEER = (str(Path(__file__).with_name("river_script.py")),)
 FORMATS = ("csv", "csv.gz", "jsonl", "parquet", "standard input", "late labels")
+FORMATS += ("xlsx", "long table", "newest first", "delay of 24")
 SUFFIXES = {"standard input": "csv", "late labels": "jsonl"}
+SUFFIXES |= {form: f"{form}.csv" for form in FORMATS[-3:]}
+FLAGS = {
+    "late labels": ("--id", "id"),
+    "long table": ("--pivot", "model=forecast"),
+    "delay of 24": ("--delay", 24),
+}
 
 # A child's peak memory starts from its parent's, so a small process starts each measured one.
 LAUNCHER = """
@@ -59,7 +67,12 @@ def write(folder: Path, form: str, rounds: int, candidates: int, keys: int = 1) 
     if keys > 1:
         frame = frame.with_columns(shop=pl.Series(random.integers(keys, size=rounds)))
     path = folder / f"events.{SUFFIXES.get(form, form)}"
-    if form == "late labels":
+    if form == "long table":
+        frame = frame.unpivot(index=["time", "y"], variable_name="model", value_name="forecast")
+    frame = frame.sort("time", descending=form == "newest first")
+    if form == "xlsx":
+        frame.to_pandas().to_excel(path, index=False)
+    elif form == "late labels":
         write_apart(frame, random.integers(200, size=rounds), path)
     elif form == "csv.gz":
         path.write_bytes(gzip.compress(frame.write_csv().encode(), compresslevel=1))
@@ -97,7 +110,7 @@ def start_up(folder: Path, full: bool) -> Iterator[tuple[str, float]]:
 def compare(folder: Path, form: str, rounds: int, candidates: int, keys: int = 1) -> list[object]:
     path = write(folder, form, rounds, candidates, keys)
     source, stdin = ("-", path) if form == "standard input" else (path, None)
-    flags = ("--key", "shop") * (keys > 1) + ("--id", "id") * (form == "late labels")
+    flags = ("--key", "shop") * (keys > 1) + FLAGS.get(form, ())
     ours, memory = measure(*COMMAND, "run", source, *flags, stdin=stdin)
     theirs, _ = measure(*PEER, source, candidates, stdin=stdin)
     return [form, rounds, candidates, keys, ours, theirs, theirs / ours, memory]
@@ -110,6 +123,7 @@ def run(options: Options) -> Iterator[Table]:
         sizes += [(form, *shape) for shape in shapes for form in ("csv", "jsonl")]
         sizes += [("csv", 1_000_000, 10, keys) for keys in (100, 1000, 10_000)]
         sizes += [("late labels", 1_000_000, 10, keys) for keys in (1, 1000)]
+        sizes += [(form, 1_000_000, 10) for form in FORMATS[-3:]]
         sizes += [("csv", 10_000_000, 10)]
     for package in streamregret, streamregret_connectors:
         compileall.compile_dir(package.__path__[0], quiet=1)

@@ -18,8 +18,21 @@ class Column(base.Regressor):
         return x[self.name]
 
 
+def frame(path):
+    """A table that has to be read whole, or put in shape."""
+    import pandas as pd
+
+    table = pd.read_excel(path, engine="calamine") if path.endswith(".xlsx") else pd.read_csv(path)
+    if "model" in table:
+        table = table.pivot(index=["time", "y"], columns="model", values="forecast").reset_index()
+    return table.sort_values("time")
+
+
 def rows(path, names):
-    if path.endswith(".jsonl"):
+    if path.endswith((".xlsx", "long table.csv", "newest first.csv")):
+        table = frame(path)
+        yield from stream.iter_frame(table[names], table["y"])
+    elif path.endswith(".jsonl"):
         with open(path) as file:
             yield from ((x, x.pop("y", None)) for x in map(json.loads, file))
     elif path.endswith(".parquet"):
@@ -32,11 +45,14 @@ def rows(path, names):
         yield from stream.iter_csv(sys.stdin if path == "-" else path, "y", converters)
 
 
-if __name__ == "__main__":
-    names = [f"model_{number}" for number in range(int(sys.argv[2]))]
+def score(path, names):
     models = defaultdict(lambda: ensemble.EWARegressor([*map(Column, names)], learning_rate=1e-3))
     error, waiting = metrics.MSE(), {}
-    for x, y in rows(sys.argv[1], names):
+    if path.endswith("delay of 24.csv"):
+        from river import evaluate
+
+        return evaluate.progressive_val_score(rows(path, names), models[None], error, delay=24)
+    for x, y in rows(path, names):
         if "id" not in x:
             error.update(y, models[x.get("shop")].learn_predict_one(x, y))
         elif y is None:
@@ -45,4 +61,8 @@ if __name__ == "__main__":
             x, prediction = waiting.pop(x["id"])
             error.update(y, prediction)
             models[x.get("shop")].learn_one(x, y)
-    print(error)
+    return error
+
+
+if __name__ == "__main__":
+    print(score(sys.argv[1], [f"model_{number}" for number in range(int(sys.argv[2]))]))

@@ -168,10 +168,10 @@ def _values(state: TaskState) -> Iterator[tuple[str, Any]]:
     """The join's records, and those of the streams that have changed."""
     join, streams = state.join, state.streams
     yield EARLY, as_columns(join.early.entries.values())
-    ids, fates = [*join.finished], [*join.finished.values()]
+    ids, keys = [*join.finished], [*join.finished.values()]
     for start in range(-(join.forgotten % FINISHED_IDS), len(ids), FINISHED_IDS):
         part = slice(max(start, 0), start + FINISHED_IDS)
-        columns = ids[part], *zip(*fates[part], strict=True)
+        columns = ids[part], keys[part], sorted(join.unlabelled.intersection(ids[part]))
         yield f"{FINISHED}{(join.forgotten + start) // FINISHED_IDS}", columns
     changed, waiting = streams.changed | join.touched, defaultdict(list)
     for entry in join.predictions.entries.values():
@@ -200,9 +200,9 @@ def _assemble(values: Mapping[str, Any]) -> TaskState:
                 streams.last_period[name] = stream["period"]
             waiting += from_columns(stream["waiting"])
         elif record.startswith(FINISHED):
-            ids, *fates = values[record]
-            number = int(record.removeprefix(FINISHED))
-            finished[number] = zip(ids, zip(*fates, strict=True), strict=True)
+            ids, keys, unlabelled = values[record]
+            finished[int(record.removeprefix(FINISHED))] = zip(ids, keys, strict=True)
+            join.unlabelled.update(unlabelled)
         elif record == EARLY:
             join.early = Waiting(from_columns(values[record]))
     join.predictions, streams.period = Waiting(waiting), task["period"]

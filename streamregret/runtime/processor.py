@@ -7,7 +7,7 @@ import numpy as np
 
 from streamregret.runtime.adapters.base import Answer, LearnerAdapter
 from streamregret.runtime.batches import Events, Reject, present
-from streamregret.runtime.job import Job, duration, is_span
+from streamregret.runtime.job import Job, duration, is_span, spans
 from streamregret.runtime.ordering.clock import Readings, read_clock
 from streamregret.runtime.ordering.join import Entry
 from streamregret.runtime.ordering.steps import (
@@ -69,6 +69,10 @@ class EventProcessor:
         return follow(join, events, arrived, clock, job, accepts)
 
     def _periods(self, events: Events) -> Iterator[tuple[Events, Readings]]:
+        # With a checkpoint, a later run may go by the clock even if this one does not.
+        if not (spans(self.job) or self.job.checkpoint):
+            yield events, Readings(np.empty(0), np.empty(0), {})
+            return
         clock = read_clock(self.watermark, events)
         if self.job.join.window is not None or any(map(is_span, self.job.windows)):
             self.join.count("retimed", sum(clock.returns.values()))

@@ -48,8 +48,10 @@ class Features:
                     for row in rows.tolist():
                         records[row][name] = values[row]
                     dense.append(name)
-            elif kind in USED and present(feature := self.column(name, column, faults)).any():
-                events.features[self.learner_name(name)] = feature
+            elif kind in USED:
+                feature = self.column(name, column, faults)
+                if np.count_nonzero(present(feature)):
+                    events.features[self.learner_name(name)] = feature
         if records:
             self._read_records(records, None if loose else dense, events, faults)
         elif events.ids is not None and not self.schema.apart:
@@ -70,7 +72,7 @@ class Features:
         values, others = cells.numbers(column)
         if others and (self.takes_text or self.judge.takes_truth(name)):
             values, others = cells.numbers(column, truth=True)
-        if (infinite := np.isinf(values)).any():
+        if np.count_nonzero(infinite := np.isinf(values)):
             values = np.where(infinite, np.nan, values)
         read = {row: self._not_number(name, column[row], row, faults) for row in others}
         return cells.mixed(values, read) if self.takes_text else values

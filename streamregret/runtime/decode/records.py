@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import Any
@@ -63,6 +64,11 @@ def _read_records(
     """A good record that the layout lacks starts the batch again, with a wider layout or none."""
     records: list[Any] = []
     rejects: dict[int, Reject] = {}
+    payloads: Sequence[Any] = batch.records
+    with suppress(ValueError, TypeError):  # Most batches have no record that is new or unfit.
+        if layout and max(map(len, payloads)) <= max_bytes:
+            columns = layout.columns([*map(layout.decode, payloads)])
+            return Table(np.arange(len(payloads)), columns), []
     for row, payload in enumerate(batch.records):
         if layout and payload and len(payload) <= max_bytes:
             try:

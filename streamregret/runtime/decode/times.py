@@ -23,7 +23,7 @@ DAY_ZERO = {"days": 0, "excel": -25_569}
 NAMED_FORMATS = (*DAY_ZERO, "seconds")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_WITHOUT_ZONES = list[Annotated[datetime, msgspec.Meta(tz=False)] | None]
+_WITHOUT_ZONES = list[Annotated[datetime, msgspec.Meta(tz=False)]]
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
 _SMALL = 240_000
 """Beside a date, a smaller number is some kind of time of day."""
@@ -145,19 +145,21 @@ def _iso_seconds(column: Sequence[Any]) -> Floats:
 
     Reading them together takes more than half off a run.
     """
-    with suppress(ValueError):  # NumPy is quicker still, but would also read "now" or a bare year.
-        msgspec.convert(column, _WITHOUT_ZONES)
-        return seconds_many(np.array(column, "datetime64[us]"))
-    written = cells.objects(column)
+    written, times = cells.objects(column), np.full(len(column), np.nan)
     given = present(written) & (written != "")
-    first = next(iter(written[given]), "")
-    if cells.number(first) is not None or _as_iso(first, None) != first:
+    times[given] = _since_1970(written[given].tolist())
+    return times
+
+
+def _since_1970(written: list[Any]) -> Floats:
+    with suppress(ValueError):  # NumPy is the quickest, but would also read "now" or a bare year.
+        msgspec.convert(written, _WITHOUT_ZONES)
+        return seconds_many(np.array(written, "datetime64[us]"))
+    if cells.number(first := written[0]) is not None or _as_iso(first, None) != first:
         raise ValueError
     epoch = _EPOCH if datetime.fromisoformat(first).tzinfo else _EPOCH.replace(tzinfo=None)
-    since = map(sub, map(datetime.fromisoformat, written[given].tolist()), repeat(epoch))
-    times = np.full(len(column), np.nan)
-    times[given] = np.fromiter(map(timedelta.total_seconds, since), float)
-    return times
+    since = map(sub, map(datetime.fromisoformat, written), repeat(epoch))
+    return np.fromiter(map(timedelta.total_seconds, since), float)
 
 
 def _as_iso(time: str, format: str | None) -> str:

@@ -17,7 +17,6 @@ REMEMBERED = 100_000
 """At least so many finished ids are kept, to tell a repeat or a late label from an orphan."""
 MARK = "\0"
 """Between an id and a key, in the id of a round whose own id another key has too."""
-_UNKNOWN = False, DEFAULT
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -97,13 +96,17 @@ class Join(Stateful, tag="join"):
     one whose label is None is to be forgotten.
     """
 
-    _stored = "window wait default capacity predictions early finished forgotten clock counts"
+    _stored = """
+        window wait default capacity predictions early finished unlabelled forgotten clock counts
+    """
     _transient = "touched sharing"
 
     def __init__(self, window: float | None, grace: float, default: Any, capacity: int) -> None:
         self.predictions, self.early = Waiting(), Waiting()
-        self.finished: dict[str, tuple[bool, str]] = {}
-        """Whether each had a label, and its key."""
+        self.finished: dict[str, str] = {}
+        """The key of each."""
+        self.unlabelled: set[str] = set()
+        """Those among them that had no label."""
         self.forgotten = 0
         """How many ids have left `finished`."""
         self.clock = -math.inf
@@ -152,7 +155,7 @@ class Join(Stateful, tag="join"):
                 return not others
             return True
         held = waiting.get(id) or self.early.entries.get(id)
-        owner = held.key if held else self.finished.get(id, _UNKNOWN)[1]
+        owner = held.key if held else self.finished.get(id, DEFAULT)
         if owner not in (entry.key, DEFAULT) or (
             id in self.sharing and id + MARK + entry.key in waiting
         ):
@@ -175,7 +178,7 @@ class Join(Stateful, tag="join"):
         return not repeated
 
     def add_prediction(self, entry: Entry) -> Entry | None:
-        if entry.time is not None and entry.time < self.clock - self.wait:
+        if self.window is not None and (entry.time or 0.0) < self.clock - self.wait:
             self.count("late")  # Its round would have ended already.
             entry.label = None
             return entry
@@ -214,11 +217,12 @@ class Join(Stateful, tag="join"):
             entry.label = None
             self._finish(self.predictions.entries.pop(entry.id), "expired")
 
-    def remember(self, id: str, key: str, labelled: bool = True) -> None:
-        self.finished[id] = labelled, key
+    def remember(self, id: str, key: str) -> None:
+        self.finished[id] = key
         if len(self.finished) > REMEMBERED + (excess := REMEMBERED // 10):
-            for oldest in [*itertools.islice(self.finished, excess)]:
-                del self.finished[oldest]
+            for id in (oldest := [*itertools.islice(self.finished, excess)]):
+                del self.finished[id]
+            self.unlabelled.difference_update(oldest)
             self.forgotten += excess
 
     def count(self, outcome: str, times: int = 1) -> None:
@@ -227,7 +231,7 @@ class Join(Stateful, tag="join"):
 
     def _add_stray(self, label: Entry) -> None:
         if label.id in self.finished:
-            self.count("duplicate" if self.finished[label.id][0] else "late")
+            self.count("late" if label.id in self.unlabelled else "duplicate")
         elif label.id in self.early.entries:
             self.count("duplicate")
         else:
@@ -251,7 +255,9 @@ class Join(Stateful, tag="join"):
 
     def _finish(self, entry: Entry, outcome: str) -> Entry:
         self.count(outcome)
-        self.remember(entry.id, entry.key, entry.label is not None)
+        if entry.label is None:
+            self.unlabelled.add(entry.id)
+        self.remember(entry.id, entry.key)
         if self.sharing and MARK in entry.id:
             (marked := self.sharing[id := entry.id.partition(MARK)[0]]).discard(entry.id)
             if not marked:

@@ -42,7 +42,8 @@ def join_additions(old: dict[str, Any]) -> dict[str, Any]:
 
     return {name: waiting(old[name]) for name in ("predictions", "early")} | {
         "forgotten": 0,
-        "finished": {id: (labelled, "default") for id, labelled in old["finished"].items()},
+        "finished": dict.fromkeys(old["finished"], "default"),
+        "unlabelled": {id for id, labelled in old["finished"].items() if not labelled},
     }
 
 
@@ -66,10 +67,7 @@ def records(shard: Any, watermark: Any) -> dict[str, Any]:
             "waiting": _columns(waiting[name]),
         }
     values["early labels"] = join["early"].__getstate__()["entries"]
-    values["finished 0"] = (
-        [*join["finished"]],
-        *([f[i] for f in join["finished"].values()] for i in (0, 1)),
-    )
+    values["finished 0"] = [*join["finished"]], [*join["finished"].values()], join["unlabelled"]
     progress = {name: join[name] for name in ("clock", "counts", "forgotten", "capacity")}
     return values | {
         "task": {"state": _task_state(shard, watermark), "join": progress, "period": streams.period}

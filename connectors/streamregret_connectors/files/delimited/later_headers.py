@@ -21,6 +21,7 @@ _PROBES = 4
 _AROUND = DELIMITERS.encode() + b' "#'
 _FLAT = bytes.maketrans(_AROUND + b"123456789", b"," * len(_AROUND) + b"0" * 9).lower()
 """Makes the ends of cells alike, and digits too, so that few lines differ."""
+_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 _NUMBER_CELL = re.compile(rb",-?[\d.]+(,|$)")
 _TIME = re.compile(r"\d+[-/.:]\d")
 
@@ -41,6 +42,7 @@ class LaterHeaders:
         self._numbered = any(map(is_number, header.cells))
         names.sort(key=lambda name: fold(name) not in self._wanted)
         flat = [*dict.fromkeys(name.encode().translate(_FLAT) for name in names)][:_PROBES]
+        self._letters = [name.translate(None, _NOT_LETTERS) for name in flat]
         # Starting with the name, and only then looking behind it, makes the search a fast one.
         pattern = rb"%b(?![^,\n])(?<![^,\n]%b)"
         self._probes = [re.compile(pattern % (re.escape(name), re.escape(name))) for name in flat]
@@ -50,7 +52,11 @@ class LaterHeaders:
         for at, line in enumerate(block.lines[:MAX_TITLE], block.first):
             if not self._first_number and at in self._opening:
                 self._first_number = at if _NUMBER_CELL.search(b"," + line.translate(_FLAT)) else 0
-        flat = b"\n".join(block.lines).translate(_FLAT)
+        data = b"\n".join(block.lines)
+        letters = data.translate(_FLAT, _NOT_LETTERS)  # A table of numbers has few to search.
+        if not any(name in letters for name in self._letters):
+            return []
+        flat = data.translate(_FLAT)
         probes = [probe for probe in self._probes if probe.search(flat)]
         lines = flat.split(b"\n") if probes else []
         suspect = {
