@@ -14,11 +14,13 @@ class Row(Compiled):
     """The first `size` entries of `slots` and `values`. A value that is not finite is absent."""
 
     size: int
+    weight: float
+    """The round's, when it is learnt from."""
     slots: IntVector
     values: Vector
 
     def __init__(self) -> None:
-        self.slots, self.values = np.zeros(1, np.int64), np.zeros(1)
+        self.slots, self.values, self.weight = np.zeros(1, np.int64), np.zeros(1), 1.0
 
 
 class RowModel(Compiled):

@@ -4,10 +4,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from streamregret.estimators._base.classifier import Classifier
+from streamregret.estimators._base.classifier import Classifier, Probabilities
 from streamregret.estimators._base.members import Models, listed
 from streamregret.estimators._base.pending import MAX_PENDING
 from streamregret.estimators._base.regressor import Regressor
+from streamregret.estimators._base.roster import Roster, fixed_roster
 from streamregret.estimators._scoring import losses
 from streamregret.experts.base import Rule
 from streamregret.experts.multi_scale import fresh
@@ -16,8 +17,9 @@ from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 
+@fixed_roster
 @dataclass(eq=False, repr=False)
-class BlendRegressor(Regressor, tag="blend regressor"):
+class BlendRegressor(Roster[float], Regressor, tag="blend regressor"):
     """Blends forecasts, with weights that adapt at every time scale, and tracks its regret.
 
     A candidate sits out any round in which its forecast is missing, not a number or past 1e100.
@@ -28,16 +30,19 @@ class BlendRegressor(Regressor, tag="blend regressor"):
     Parameters
     ----------
     models
-        River regressors to train and blend, by name or in a list. With None, every feature is a
-        candidate's forecast.
+        By name or in a list: river regressors to train and blend, and fitted scikit-learn models
+        or functions, which stay as they are. With None, every feature is a candidate's forecast.
     loss
-        "squared", "absolute", "pinball:0.9" for a quantile, or a river regression loss.
+        "squared", "absolute", "pinball:0.9" for a quantile, a river regression loss, or a
+        function of the label and the forecast.
     rule
         One of `streamregret.experts`. The default, `MultiScale`, has nothing to tune.
     windows, switches, alert, comparisons
         As for `RegretTracker`.
     max_pending
         The most predictions remembered while their labels are on the way.
+    metrics
+        River metrics, each kept for what was served and for every candidate.
 
     Examples
     --------
@@ -53,6 +58,7 @@ class BlendRegressor(Regressor, tag="blend regressor"):
     ('low', True)
     """
 
+    _ROSTER = "models"
     models: Models | None = None
     loss: Any = "squared"
     rule: Rule | None = None
@@ -61,14 +67,16 @@ class BlendRegressor(Regressor, tag="blend regressor"):
     alert: Alert | None = None
     max_pending: int = MAX_PENDING
     comparisons: Comparisons | None = None
+    metrics: Any = None
 
     def __post_init__(self) -> None:
         self.models = listed(self.models)
         self._set_up(losses.for_regression(self.loss), fresh(self.rule), self.models)
 
 
+@fixed_roster
 @dataclass(eq=False, repr=False)
-class BlendClassifier(Classifier, tag="blend classifier"):
+class BlendClassifier(Roster[Probabilities], Classifier, tag="blend classifier"):
     """Blends probabilities, with weights that adapt at every time scale, and tracks its regret.
 
     Parameters
@@ -81,8 +89,9 @@ class BlendClassifier(Classifier, tag="blend classifier"):
         A feature may then also be a vote for a class, or hold one class's probability under a
         name such as "bookie.H".
     loss
-        "log", "brier", a river binary loss, or river's `CrossEntropy`.
-    rule, windows, switches, alert, max_pending, comparisons
+        "log", "brier", "0-1", a river binary loss, river's `CrossEntropy`, or a function of the
+        label and the probabilities by class.
+    rule, windows, switches, alert, max_pending, comparisons, metrics
         As for `BlendRegressor`.
 
     Examples
@@ -94,6 +103,7 @@ class BlendClassifier(Classifier, tag="blend classifier"):
     'dry'
     """
 
+    _ROSTER = "models"
     models: Models | None = None
     classes: Sequence[Hashable] | None = None
     loss: Any = "log"
@@ -103,6 +113,7 @@ class BlendClassifier(Classifier, tag="blend classifier"):
     alert: Alert | None = None
     max_pending: int = MAX_PENDING
     comparisons: Comparisons | None = None
+    metrics: Any = None
 
     def __post_init__(self) -> None:
         self.models = listed(self.models)

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from streamregret.compiled import Cube, IntVector
-from streamregret.estimators._base.batches import BatchLearner, Forecasts
+from streamregret.estimators._base.champion import OWN, Monitor
 from streamregret.estimators._base.classifier import Classifier, Probabilities
-from streamregret.estimators._base.frames import Table, like
-from streamregret.estimators._base.learner import Prediction
-from streamregret.estimators._base.members import Models, listed, probabilities
+from streamregret.estimators._base.frames import like
+from streamregret.estimators._base.frozen import Frozen
+from streamregret.estimators._base.members import Keywords, Models, call, probabilities
 from streamregret.estimators._base.pending import MAX_PENDING, Features
 from streamregret.estimators._base.regressor import Regressor
+from streamregret.estimators._base.roster import fixed_roster
 from streamregret.estimators._scoring import losses
 from streamregret.regret import columns
 from streamregret.regret.comparators.optional import Comparisons
@@ -22,51 +22,8 @@ from streamregret.regret.slots import number
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
-OWN = -1
-"""The slot that carries the forecast to serve."""
 
-
-class Monitor(BatchLearner[Prediction]):
-    """What the two monitors share. `model` is a river model, or the name of a feature."""
-
-    _stored = "_named"
-    model: Any
-    challengers: Models | None
-
-    def _watch(self, loss: Any) -> None:
-        self.challengers = challengers = listed(self.challengers)
-        self._named = isinstance(self.model, str | int)
-        if not self._named and not hasattr(self.model, "learn_one"):
-            raise TypeError(f"model must be a river model or a feature's name, not {self.model!r}")
-        if not self._named and challengers is None:
-            raise ValueError("give the challengers to measure the model against")
-        self._set_up(loss, None, challengers)
-        if self._members and any(each is self.model for each in self._members.models.values()):
-            raise ValueError("the model is also a challenger, and would learn twice; clone it")
-
-    def reserve(self, features: int, rounds: int) -> None:
-        super().reserve(features - 1, rounds)
-
-    def _teach(self, x: Features, y: Any) -> None:
-        if not self._named:
-            self.model.learn_one(x, y)
-        super()._teach(x, y)
-
-    def _columnar(self, table: Table, count: int) -> Forecasts | None:
-        """Move the served column to the end, behind the candidates that have names."""
-        forecasts = super()._columnar(table, count)
-        if not forecasts or self.model not in forecasts[0]:
-            return None
-        names, values = forecasts
-        own = names.index(self.model)
-        others = [j for j in range(len(names)) if j != own]
-        return [names[j] for j in others], values.take([*others, own], axis=2)
-
-    def _stretches(self, names: list[Hashable], values: Cube) -> Iterator[tuple[slice, IntVector]]:
-        for part, slots in super()._stretches(names, values):
-            yield part, np.append(slots, OWN)
-
-
+@fixed_roster
 @dataclass(eq=False, repr=False)
 class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
     """Serves one regressor's predictions unchanged, and tracks its regret against challengers.
@@ -79,10 +36,14 @@ class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
         The river regressor to train and serve, or the name of the feature that holds what
         production served.
     challengers
-        River regressors to train beside it, by name or in a list. If `model` is a feature's name,
-        None makes every other feature a challenger's forecast.
-    loss, windows, switches, alert, max_pending, comparisons
+        By name or in a list: river regressors to train beside it, and fitted scikit-learn models
+        or functions of the features, which stay as they are. None gives a few baselines or, if
+        `model` is a feature's name, makes every other feature a challenger's forecast.
+    loss, windows, switches, alert, max_pending, comparisons, metrics
         As for `BlendRegressor`.
+    auto_promote
+        Whether to `promote` the best challenger when the alert fires, or when the served model
+        fails 32 times in a row.
 
     Examples
     --------
@@ -101,6 +62,8 @@ class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
     alert: Alert | None = None
     max_pending: int = MAX_PENDING
     comparisons: Comparisons | None = None
+    metrics: Any = None
+    auto_promote: bool = False
 
     def __post_init__(self) -> None:
         self._watch(losses.for_regression(self.loss))
@@ -112,23 +75,37 @@ class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
         model = preprocessing.StandardScaler() | linear_model.LinearRegression()
         yield {"model": model, "challengers": {"mean": dummy.StatisticRegressor(stats.Mean())}}
 
+    def predict_one(
+        self, x: Features, *, id: Hashable = None, time: Any = None, **keywords: Any
+    ) -> float:
+        """Predict, and remember the prediction. Other keywords go to the models that take them."""
+        if not keywords:
+            return self._predict(x, id=id, time=time)
+        prediction: float = self._passing(keywords, self._predict, x, id=id, time=time)
+        return prediction
+
     def _serve(self, x: Features, row: int, time: float) -> float:
-        state = self._tracking
-        own = x.get(self.model) if self._named else self.model.predict_one(x)
+        state, promoted = self._tracking, len(self._tenures) > 1
+        own = x.get(self.model) if self._named else self._ask_champion(_prediction, x)
+        if self._members is not None:
+            forecasts = self._members.forecast(x)
+            if promoted:
+                forecasts[self.served] = own
+            if not state.try_stage(forecasts):
+                state.stage(forecasts)
         # Staging `x` itself, without a copy that lacks the served one, is 1.5 times as fast.
-        staged = self._members is None and own is not None and state.try_stage(x, 1)
-        if not (staged or state.try_stage(forecasts := self._challenges(x))):
-            state.stage(forecasts)
+        elif own is None or not state.try_stage(x, not promoted):
+            state.stage({name: x[name] for name in x if promoted or name != self.model})
         state.buffer[OWN] = value = own if type(own) is float else number(own)  # type: ignore[call-overload]
         self._core.serve(row, True, time)
         return value if self._named else own  # type: ignore[return-value]
 
-    def _challenges(self, x: Features) -> Features:
-        if self._members is not None:
-            return self._members.forecast(x)
-        return {name: value for name, value in x.items() if name != self.model}
+
+def _prediction(model: Any, x: Features, keywords: Keywords) -> Any:
+    return call(model.predict_one, x, keywords=keywords) if keywords else model.predict_one(x)
 
 
+@fixed_roster
 @dataclass(eq=False, repr=False)
 class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classifier"):
     """Serves one classifier's predictions unchanged, and tracks its regret against challengers.
@@ -137,9 +114,9 @@ class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classif
 
     Parameters
     ----------
-    model, challengers
+    model, challengers, auto_promote
         As for `MonitorRegressor`.
-    classes, loss, windows, switches, alert, max_pending, comparisons
+    classes, loss, windows, switches, alert, max_pending, comparisons, metrics
         As for `BlendClassifier`.
 
     Examples
@@ -160,11 +137,13 @@ class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classif
     alert: Alert | None = None
     max_pending: int = MAX_PENDING
     comparisons: Comparisons | None = None
+    metrics: Any = None
+    auto_promote: bool = False
 
     def __post_init__(self) -> None:
         self._watch(losses.for_classification(self.loss))
         others = self._members.models.values() if self._members else ()
-        self._set_up_classes(self.classes, others if self._named else [self.model])
+        self._set_up_classes(self.classes, others if self._named else [self._champion])
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -173,38 +152,55 @@ class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classif
         yield {"model": linear_model.LogisticRegression(), "challengers": [dummy.PriorClassifier()]}
         yield {"model": naive_bayes.GaussianNB(), "challengers": [dummy.PriorClassifier()]}
 
-    def predict_one(  # type: ignore[override]
-        self, x: Features, *, id: Hashable = None, time: Any = None
+    def predict_proba_one(
+        self, x: Features, *, id: Hashable = None, time: Any = None, **keywords: Any
+    ) -> Probabilities:
+        """Predict, and remember the prediction. Other keywords go to the models that take them."""
+        if not keywords:
+            return self._ask(x, id, time, True)
+        found: Probabilities = self._passing(keywords, self._ask, x, id, time, True)
+        return found
+
+    def predict_one(
+        self, x: Features, *, id: Hashable = None, time: Any = None, **keywords: Any
     ) -> Any:
         """The model's own choice, which need not be its likeliest class."""
-        likeliest = super().predict_one(x, id=id, time=time)
-        return likeliest if self._named else self.model.predict_one(x)
+        likeliest = self._passing(keywords, super().predict_one, x, id=id, time=time)
+        return _prediction(self._champion, x, keywords) if self._chooses else likeliest
 
     def predict_many(self, X: Any, *, id: Any = None, time: Any = None) -> Any:
         likeliest = super().predict_many(X, id=id, time=time)
-        if self._named:
+        if not self._chooses:
             return likeliest
         rows = columns.rows(columns.columns(X), len(likeliest))
         return like(X, np.fromiter(map(self.model.predict_one, rows), object))
 
+    @property
+    def _chooses(self) -> bool:
+        return not (self._named or isinstance(self._champion, Frozen))
+
     def _serve(self, x: Features, row: int, time: float) -> Probabilities:
         classes, state, core = self._classes, self._tracking, self._core
+        promoted = len(self._tenures) > 1
         if self._members is None:
             p = x.get(self.model)
             # Single probabilities need no distributions, and are then 4 times as fast.
-            if classes.binary and type(p) is float and p == p and state.try_stage(x, 1):
+            if classes.binary and type(p) is float and p == p and state.try_stage(x, not promoted):
                 state.buffer[OWN] = p  # type: ignore[call-overload]
                 core.serve(row, True, time)
                 return self._probabilities(row, p)
             forecasts = classes.distributions(x)
-            own = forecasts.pop(self.model, {})
+            own = forecasts.get(self.model, {}) if promoted else forecasts.pop(self.model, {})
             self._stage(forecasts)
         else:
             if self._named:
                 own = classes.distributions(self._own_part(x)).get(self.model, {})
             else:
-                classes.add(own := probabilities(self.model, x))
-            self._stage_forecasts(self._members.forecast(x, classifies=True))
+                classes.add(own := self._ask_champion(probabilities, x))
+            forecasts = self._members.forecast(x, classifies=True)
+            if promoted:
+                forecasts[self.served] = own
+            self._stage_forecasts(forecasts)
 
         if own:
             core.forecasts[:, OWN] = [number(own.get(label, 0)) for label in classes.labels]

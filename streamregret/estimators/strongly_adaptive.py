@@ -93,9 +93,9 @@ class StronglyAdaptive(BatchLearner[Any]):
         else:
             self._set_up(losses.for_regression(self.loss or "squared"), rule, models)
 
-    def _teach(self, x: Features, y: Any) -> None:
-        super()._teach(x, y)
-        self._members.learn(x, y, [HASTY] * (HASTE - 1))
+    def _teach(self, x: Features, y: Any, w: float) -> None:
+        super()._teach(x, y, w)
+        self._members.learn(x, y, w, [HASTY] * (HASTE - 1))
         self._taught += 1
         if self._taught % STRIDE == 0:
             lifetime = 2 * STRIDE << starting_level(self._taught // STRIDE)

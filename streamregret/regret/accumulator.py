@@ -32,6 +32,8 @@ class RegretAccumulator(Compiled, tag="accumulator"):
     extras: OptionalComparators
     time: float
     watermark: Watermark
+    unjudged: Scratch[bool]
+    """Whether the alert is to pass over the round, which a model served that no longer is."""
     last_seen: PerSlot[IntVector]
     readings: Scratch[PerSlot[Matrix]]
     """Room for the windows' histories to work out their past regrets."""
@@ -93,7 +95,7 @@ class RegretAccumulator(Compiled, tag="accumulator"):
         round = self.lifetime.round
         full |= self.parts.add(round.regrets)
         self.extras.add(round.regrets)
-        self.detector.push(served, losses, time)
+        self.detector.push(served, losses[: 0 if self.unjudged else losses.size], time)
         for window in self.buckets:
             full |= window.add(round)
         number, last_seen = round.number, self.last_seen

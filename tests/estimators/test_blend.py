@@ -133,7 +133,7 @@ MEAN = dummy.StatisticRegressor(stats.Mean())
     ("act", "message"),
     [
         (lambda: sr.BlendRegressor({}), "at least one model"),
-        (lambda: sr.BlendRegressor({"a": 3}), "'a' is not a river model"),
+        (lambda: sr.BlendRegressor({"a": 3}), "'a': 3 is not a river model"),
         (lambda: sr.BlendRegressor([MEAN, MEAN]), "given twice"),
         (lambda: sr.BlendRegressor(rule="hedge"), "rule must be one of streamregret.experts"),
         (lambda: sr.BlendRegressor(max_pending=0), "max_pending must be at least 1"),

@@ -68,9 +68,8 @@ MEAN = dummy.StatisticRegressor(stats.Mean())
 @pytest.mark.parametrize(
     ("act", "message"),
     [
-        (lambda: sr.MonitorRegressor(MEAN), "give the challengers"),
         (lambda: sr.MonitorRegressor(MEAN, [MEAN]), "also a challenger"),
-        (lambda: sr.MonitorRegressor(None), "a river model or a feature's name"),
+        (lambda: sr.MonitorRegressor(None), "None is not a river model"),
     ],
 )
 def test_refusals(act, message):

@@ -133,7 +133,7 @@ class KalmanFilters(Compiled, tag="kalman filters"):
                 probability[output, k] /= total
 
     @kernel
-    def learn_value(self, inputs: IntVector, values: Vector, y: float) -> None:
+    def learn_value(self, inputs: IntVector, values: Vector, y: float, weight: float) -> None:
         """Learn the number `y`, after `predict`."""
         for k in range(self.prior.size):
             residual, uncertainty = y - self.margin[0, k], self.uncertainty[0, k]
@@ -142,21 +142,21 @@ class KalmanFilters(Compiled, tag="kalman filters"):
             trust = limit / surprise if surprise > limit > 0 else 1.0
             memory = min(self.rounds + 1, NOISE_MEMORY)
             self.noise[k] += ((trust * surprise) ** 2 - self.noise[k]) / memory
-            self.shrink[0, k] = trust / (1 + trust * uncertainty)
+            self.shrink[0, k] = weight * trust / (1 + weight * trust * uncertainty)
             self.step[0, k] = residual * self.shrink[0, k]
         self._correct(inputs, values)
 
     @kernel
-    def learn_class(self, inputs: IntVector, values: Vector, label: int) -> None:
+    def learn_class(self, inputs: IntVector, values: Vector, label: int, weight: float) -> None:
         """Learn that the class was number `label`, after `predict` and `classify`."""
         for output in range(self.outputs):
             for k in range(self.prior.size):
                 p, temper = self.probability[output, k], self.temper[k]
-                shrink = temper * temper * p * (1 - p)
+                shrink = weight * temper * temper * p * (1 - p)
                 # The classes share one temper, which understates a new class's uncertainty.
                 damping = max(1.0, 1.5 * shrink * self.uncertainty[output, k])
                 self.shrink[output, k] = shrink / damping
-                self.step[output, k] = temper * ((output == label) - p) / damping
+                self.step[output, k] = weight * temper * ((output == label) - p) / damping
         self._correct(inputs, values)
 
     @kernel

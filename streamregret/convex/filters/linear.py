@@ -142,12 +142,12 @@ class LinearModels(RowModel, tag="linear models"):
         self._predict()
         inputs, values = self.inputs[: self.size], self.values[: self.size]
         if self.classifies:
-            filters.learn_class(inputs, values, int(label))
+            filters.learn_class(inputs, values, int(label), self.row.weight)
             self.scale_changes.observe((label == max(filters.outputs - 1, 1)) - served)
         else:
             # Until then the filters' errors are too large for them to tell an outlier themselves.
             if self.last_label == label or labels.count[0] > SETTLED:
-                filters.learn_value(inputs, values, label)
+                filters.learn_value(inputs, values, label, self.row.weight)
             self.scale_changes.observe(labels.score(0, label) - labels.score(0, served))
         self._learn_features()
 

@@ -52,7 +52,7 @@ class BatchLearner(Learner[Prediction]):
     @property
     def _compiled(self) -> bool:
         """Whether a round needs nothing from Python."""
-        return self._members is None and self._river_loss is None and self._history is None
+        return not (self._members or self._river_loss or self._history or self._attentive)
 
     def _columnar(self, table: Table, count: int) -> Forecasts | None:
         if forecasts := self._forecasts(table, count) if self._compiled else None:
@@ -78,7 +78,7 @@ class BatchLearner(Learner[Prediction]):
 
     def _serve_many(self, table: Table, rows: IntVector, times: Vector) -> None:
         if forecasts := self._columnar(table, rows.size):
-            self._play_forecasts(forecasts, rows, np.full(rows.size, np.nan), times)
+            self._play_forecasts(forecasts, rows, np.full(rows.size, np.nan), times, None)
         else:
             for x, row, time in zip(columns.rows(table, rows.size), rows, times, strict=True):
                 self._serve(x, row, time)
@@ -102,40 +102,56 @@ class BatchLearner(Learner[Prediction]):
             self._batch = None
         return same
 
-    def learn_many(self, X: Any, y: Any, *, id: Any = None, time: Any = None) -> None:
+    def learn_many(
+        self, X: Any, y: Any, *, id: Any = None, time: Any = None, w: Any = None
+    ) -> None:
         """Score what was served for these rows. Rows never predicted are replayed in order."""
         table, labels = frames.labelled(X, y)
         ids = frames.id_list(id, labels.size)
         times = self._tracking.times(time, labels.size, required=False)
-        pending = self._pending
+        pending, w = self._pending, self._weights_of(w, labels.size)
         with self._tracking.lock:
             forecasts, targets = self._prepare(table, labels)
             if self._tracking.timed and np.isnan(times).any() and not self._were_timed():
                 raise ValueError(NO_TIME)
             if self._answers_batch(table, labels.size, ids):
                 rows, self._batch = self._batch.rows, None
-                self._learn_many(table, forecasts, targets, np.array(rows, np.int64), times)
+                self._learn_many(table, forecasts, targets, np.array(rows, np.int64), times, w)
                 pending.give_back(self._core.served, rows)
             elif ids is None and not (self._batch or pending.waiting or pending.passed):
-                self._learn_many(table, forecasts, targets, np.full(labels.size, UNSERVED), times)
+                unserved = np.full(labels.size, UNSERVED)
+                self._learn_many(table, forecasts, targets, unserved, times, w)
             else:
-                self._learn_many(table, forecasts, targets, self._claim(table, times, ids), times)
+                claimed = self._claim(table, times, ids)
+                self._learn_many(table, forecasts, targets, claimed, times, w)
 
-    def learn_predict_many(self, X: Any, y: Any, *, time: Any = None) -> NDArray[Any]:
+    def _weights_of(self, w: Any, count: int) -> Vector | None:
+        if w is None:
+            return None
+        weights = np.full(count, self._weight(w)) if np.ndim(w) == 0 else columns.vector(w)
+        if weights.shape != (count,):
+            raise ValueError(f"there are {count} rows, but {weights.size} weights")
+        for extreme in (weights.min(), weights.max()) if count else ():
+            self._weight(extreme)
+        return weights
+
+    def learn_predict_many(
+        self, X: Any, y: Any, *, time: Any = None, w: Any = None
+    ) -> NDArray[Any]:
         """`learn_predict_one` for each row in order, with the predictions in an array.
 
         A classifier's has one column for each of `classes_`.
         """
         table, labels = frames.labelled(X, y)
-        times = self._tracking.times(time, labels.size)
+        times, w = self._tracking.times(time, labels.size), self._weights_of(w, labels.size)
         with self._tracking.lock:
             forecasts, targets = self._prepare(table, labels)
             rows = np.full(labels.size, UNSERVED)
-            predictions = self._learn_many(table, forecasts, targets, rows, times)
+            predictions = self._learn_many(table, forecasts, targets, rows, times, w)
         return predictions if self._classifies else predictions[:, 0]
 
     def replay(
-        self, table: Table, y: NDArray[Any], times: Vector, route: Route | None
+        self, table: Table, y: NDArray[Any], times: Vector, w: Vector | None, route: Route | None
     ) -> Matrix | None:
         """Take a run's steps as columns, or return None having taken none.
 
@@ -147,20 +163,20 @@ class BatchLearner(Learner[Prediction]):
             self._spill()
             if state.timed and np.isnan(times[labelled]).any():
                 return None
-            return self._replay(table, y, labelled, times, route)
+            return self._replay(table, y, times, w, route)
 
     def _replay(
-        self, table: Table, y: NDArray[Any], labelled: Any, times: Vector, route: Route | None
+        self, table: Table, y: NDArray[Any], times: Vector, w: Vector | None, route: Route | None
     ) -> Matrix | None:
         if len(table) > self._tracking.limit or not (forecasts := self._columnar(table, y.size)):
             return None
         targets, pending = self._targets(y), self._pending
-        if np.isnan(targets[labelled]).any():
+        if np.isnan(targets[~columns.missing(y)]).any():
             return None
         rows = np.full(y.size, UNSERVED)
         if route:
             rows[:] = route(pending.free, lambda: pending.take_row(self._core.served))
-        return self._play_forecasts(forecasts, rows, targets, times)
+        return self._play_forecasts(forecasts, rows, targets, times, w)
 
     def reserve(self, features: int, rounds: int) -> None:
         """Before the first round, make the room that so many features and rounds will need."""
@@ -224,30 +240,47 @@ class BatchLearner(Learner[Prediction]):
         return self._members is not None
 
     def _learn_many(
-        self, table: Table, forecasts: Forecasts | None, labels: Any, rows: IntVector, times: Vector
+        self,
+        table: Table,
+        forecasts: Forecasts | None,
+        labels: Any,
+        rows: IntVector,
+        times: Vector,
+        w: Vector | None,
     ) -> Matrix:
         core, spare = self._core, self._pending.spare
         if forecasts:
-            return self._play_forecasts(forecasts, rows, labels, times)
+            return self._play_forecasts(forecasts, rows, labels, times, w)
 
         served, features = [], columns.rows(table, rows.size)
-        for x, y, row, time in zip(features, labels, rows, times, strict=True):
-            self._learn(x, self._check(y, x), int(row), time)
+        weights = [1.0] * rows.size if w is None else w.tolist()
+        for x, y, row, time, weight in zip(features, labels, rows, times, weights, strict=True):
+            self._learn(x, self._check(y, x), int(row), time, weight)
             served.append(core.served.predictions[row if row >= 0 else spare, 0].tolist())
         width = len(core.forecasts)  # Classes may have appeared on the way.
         return np.array([each + [0.0] * (width - len(each)) for each in served]).reshape(-1, width)
 
     def _play_forecasts(
-        self, forecasts: Forecasts, rows: IntVector, labels: Vector, times: Vector
+        self, forecasts: Forecasts, rows: IntVector, labels: Vector, times: Vector, w: Vector | None
     ) -> Matrix:
         parts = [
-            self._play((forecasts[1][part], slots), rows[part], labels[part], times[part])
+            self._play(
+                (forecasts[1][part], slots), rows[part], labels[part], times[part], share(w, part)
+            )
             for part, slots in self._stretches(*forecasts)
         ]
         return np.concatenate(parts) if parts else np.zeros((0, len(self._core.forecasts)))
 
-    def _play(self, inputs: Any, rows: IntVector, labels: Vector, times: Vector) -> Matrix:
+    def _play(
+        self, inputs: Any, rows: IntVector, labels: Vector, times: Vector, w: Vector | None
+    ) -> Matrix:
         predictions = np.zeros((rows.size, len(self._core.forecasts)))
-        steps = inputs, rows, self._pending.spare, labels, times, predictions
+        weights = np.ones(rows.size) if w is None else w
+        steps = inputs, rows, self._pending.spare, labels, times, weights, predictions
         self._tracking.run(rows.size, self._feed.play, *steps)
         return predictions
+
+
+def share(w: Vector | None, part: slice) -> Vector | None:
+    """The weights of some rounds. None is 1 for each."""
+    return None if w is None else w[part]

@@ -142,6 +142,9 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
             return {} if self._takes_many else dict.fromkeys(BINARY, 0.5)
         return dict(zip(labels, self._core.served.predictions[row, 0].tolist(), strict=True))
 
+    def _as_forecast(self, components: list[float]) -> Probabilities:
+        return dict(zip(self._classes.labels, components, strict=False))
+
     def _check(self, y: Any, x: Features | None = None) -> Any:
         self._classes.check(y)
         return y

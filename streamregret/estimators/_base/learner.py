@@ -14,14 +14,15 @@ from streamregret.estimators._base.pending import Features, Pending, plain
 from streamregret.estimators._scoring import scorer
 from streamregret.estimators._scoring.blender import Blender
 from streamregret.estimators._scoring.driver import REPEATED, UNMATCHED, UNSERVED, BatchDriver
-from streamregret.estimators._scoring.losses import Loss, RiverLoss, Squared
+from streamregret.estimators._scoring.losses import FunctionLoss, Loss, RiverLoss, Squared
+from streamregret.estimators._scoring.scoreboard import Scoreboard
 from streamregret.estimators._scoring.scorer import Scorer
 from streamregret.experts.base import Rule
 from streamregret.regret import mixtures
 from streamregret.regret.accumulator import RegretAccumulator
 from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.report import Report
-from streamregret.regret.slots import MAX_CANDIDATES
+from streamregret.regret.slots import MAX_CANDIDATES, number
 from streamregret.regret.state import NO_TIME, Tracked, TrackerState
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
@@ -42,10 +43,11 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
     take the lock without `with`, which alone would cost a blend 7% and a monitor 12%.
     """
 
-    _stored = "_tracking _river_loss _members _history _pending _latest _batch"
-    _transient = "_core _feed"
+    _stored = "_tracking _river_loss _members _history _scoreboard _pending _latest _batch"
+    _transient = "_core _feed _attentive _serve"
     _classifies: ClassVar[bool]
     _history: "RoundLog | None" = None
+    _scoreboard: Scoreboard | None = None
 
     windows: Lengths
     switches: int
@@ -68,10 +70,10 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         else:
             core = Scorer(accumulator, compiled, self._classifies)
         self._tracking = TrackerState(core, self.windows, self.switches, self.alert)
-        self._members = None if models is None else Members(models)
+        self._members = None if models is None else Members(models, getattr(self, "classes", None))
         if accumulator.extras.solved:
-            if self._river_loss:
-                raise ValueError("the solved comparators need a built-in loss, not one of river's")
+            if self._river_loss or not compiled.convex:
+                raise ValueError("the solved comparators need a built-in loss that is convex")
             from streamregret.estimators._base.solved import RoundLog  # It is slow to load.
 
             self._history = RoundLog(accumulator.ring.length)
@@ -79,18 +81,33 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         # Most labels answer the last call. Keeping it out of `_pending` is 1.3 times as fast.
         self._latest: Features | None = None
         self._batch: Any = None
-        self._restore()
+        self.keep_metrics(getattr(self, "metrics", None))
 
     def _restore(self) -> None:
         self._core = self._tracking.core
         self._feed: BatchDriver = self._core
+        self._attentive = self._scoreboard is not None
+        """Whether each round ends with `_attend`."""
+        vars(self).pop("_serve", None)
+        if self._scoreboard:  # In the method's place, so that other learners pay nothing for it.
+            vars(self)["_serve"] = self._serve_and_note
+
+    def keep_metrics(self, metrics: Any) -> None:
+        """From now on keep these river metrics. One that is kept already keeps its value."""
+        with self._lock:
+            board = None if metrics in (None, (), []) else self._scoreboard or Scoreboard()
+            if board:
+                board.configure(metrics, self._classifies)
+            self._scoreboard = board
+            self._restore()
 
     def configure(self, **settings: Any) -> None:
-        """Change the windows, switches, alert or limits around what has been learnt."""
+        """Change the windows, switches, alert, limits or `auto_promote`, keeping the state."""
         with self._lock:
             vars(self).update(settings)
             self._tracking.configure(self.windows, self.switches, self.alert, MAX_CANDIDATES)
             self._pending.limit = self.max_pending
+            self._restore()
             if self._history:
                 self._history.resize(self._core.accumulator.ring.length)
 
@@ -106,10 +123,32 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         """The label as the core takes it, with room made for whatever the round brings."""
         return y  # type: ignore[no-any-return]
 
-    def _teach(self, x: Features, y: Any) -> None:
+    def _teach(self, x: Features, y: Any, w: float) -> None:
         """Train the river models, of which there are some."""
         assert self._members is not None
-        self._members.learn(x, y)
+        self._members.learn(x, y, w)
+
+    def _attend(self, row: int, y: Any, scored: bool) -> None:
+        """Whatever else a round needs once it has been learnt from."""
+        if self._scoreboard and scored:
+            self._scoreboard.update(row, y)
+
+    def _serve_and_note(self, x: Features, row: int, time: float) -> Prediction:
+        assert self._scoreboard is not None
+        prediction = type(self)._serve(self, x, row, time)
+        served, names = self._core.served, self._tracking.names
+        slots = zip(
+            names, served.present[row].tolist(), served.forecasts[row].T.tolist(), strict=False
+        )
+        forecasts = {name: self._as_forecast(values) for name, here, values in slots if here}
+        if self._members:  # Their own order of classes decides a tie, as it would without us.
+            forecasts |= {n: f for n, f in self._members.latest.items() if n in forecasts}
+        self._scoreboard.said[int(row)] = prediction, forecasts
+        return prediction
+
+    def _as_forecast(self, components: list[float]) -> Any:
+        """A forecast as the user sees it."""
+        return components[0]
 
     def _inputs(self, x: Features) -> dict[Hashable, float] | None:
         """The features that the best linear model would be fitted to, if there is one."""
@@ -145,7 +184,9 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         finally:
             state.lock.release()
 
-    def learn_one(self, x: Features, y: Any, *, id: Hashable = None, time: Any = None) -> None:
+    def learn_one(
+        self, x: Features, y: Any, *, id: Hashable = None, time: Any = None, w: float = 1.0
+    ) -> None:
         """Score the prediction that was served for this round, and learn from its label.
 
         Parameters
@@ -154,8 +195,11 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             The one given when predicting. Without it the prediction is found by its features.
         time
             When the round happened, if that was not given when predicting.
+        w
+            The round's weight, in the regret and in learning.
         """
         state, pending = self._tracking, self._pending
+        w = w if w == 1 else self._weight(w)
         seconds = math.nan if time is None else state.time(time, False)
         x = x if type(x) is dict else plain(x)
         state.lock.acquire()
@@ -179,20 +223,31 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
                 pending.release(row)  # It stays as it is until the next prediction.
             else:
                 pending.count(row, id)
-            self._learn(x, y, row, seconds)
+            self._learn(x, y, row, seconds, w)
         finally:
             state.lock.release()
 
-    def learn_predict_one(self, x: Features, y: Any, *, time: Any = None) -> Prediction:
+    _learn_one = learn_one
+
+    def _weight(self, w: Any) -> float:
+        if not 0 <= (weight := 1.0 if w is None else number(w)) <= scorer.LARGEST:
+            raise ValueError(f"a weight must be a finite number from 0 up, not {w!r}")
+        if self._history and weight != 1:
+            raise ValueError("the solved comparators take no sample weights")
+        return weight
+
+    def learn_predict_one(
+        self, x: Features, y: Any, *, time: Any = None, w: float = 1.0
+    ) -> Prediction:
         """Predict, then learn: the quickest way through a round whose label is at hand."""
         state, x = self._tracking, x if type(x) is dict else plain(x)
-        seconds = state.time(time)
+        seconds, w = state.time(time), w if w == 1 else self._weight(w)
         with state.lock:
             y = self._check(y)
             self._free_spare()
             row = self._pending.spare
             prediction = self._serve(x, row, seconds)
-            self._learn(x, y, row, seconds)
+            self._learn(x, y, row, seconds, w)
         return prediction
 
     def hold(self, x: Features, time: float | None) -> tuple[Prediction, int]:
@@ -204,17 +259,17 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             self._pending.spare = self._pending.take_row(self._core.served)
         return prediction, row
 
-    def settle(self, row: int, x: Features, y: Any, time: float | None) -> None:
+    def settle(self, row: int, x: Features, y: Any, time: float | None, w: float = 1.0) -> None:
         """Give up a row from `hold`, and unless `y` is None, score it and learn."""
         with self._lock:
             self._pending.free.append(row)  # It stays as it is until the next prediction.
             if y is not None:
-                self._learn(x, self._check(y, x), row, self._tracking.time(time))
+                self._learn(x, self._check(y, x), row, self._tracking.time(time), self._weight(w))
 
     def _lacks_time(self, row: int) -> bool:
         return row == UNSERVED or (row >= 0 and math.isnan(self._core.served.times[row]))
 
-    def _learn(self, x: Features, y: Any, row: int, time: float) -> None:
+    def _learn(self, x: Features, y: Any, row: int, time: float, w: float) -> None:
         scored = row != UNMATCHED
         if row < 0:
             if row == REPEATED:
@@ -223,17 +278,27 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             self._serve(x, row, time)
         target = self._target(y)
         if self._river_loss is None:
-            full = self._feed.learn(row, target, time, scored)
+            full = self._feed.learn(row, target, time, w, scored)
         else:
-            self._river_loss.expect(target)
-            scorer.measure(self._core, self._river_loss, row, target)
-            full = self._core.conclude(row, target, time, scored)
+            self._measure(self._river_loss, row, y, target)
+            full = self._core.conclude(row, target, time, w, scored)
         if full:
             self._core.accumulator.make_room()
         if self._history is not None and scored:
             self._history.record(self._core, self._tracking.names, row, target, self._inputs(x))
         if self._members is not None:
-            self._teach(x, y)
+            self._teach(x, y, w)
+        if self._attentive:
+            self._attend(row, y, scored)
+
+    def _measure(self, loss: RiverLoss, row: int, y: Any, target: float) -> None:
+        if isinstance(loss, FunctionLoss):
+            scorer.measure_whole(
+                self._core, row, lambda each: loss.loss(y, self._as_forecast(each))
+            )
+        else:
+            loss.expect(target)
+            scorer.measure(self._core, loss, row, target)
 
     @property
     def room(self) -> int:
@@ -262,6 +327,11 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         counts = self._pending.counts | {"unscored": self._core.unscored} | report.counts
         if self._members is not None:
             counts["model_errors"] = self._members.errors
+            report = dataclasses.replace(report, failures=dict(self._members.failures))
+        if self._scoreboard:
+            self._scoreboard.keep_only(self._tracking.names)
+            served, candidates = self._scoreboard.values()
+            report = dataclasses.replace(report, metrics=served, candidate_metrics=candidates)
         weights, bounds = self._weights(), self._bounds()
         return dataclasses.replace(report, weights=weights, counts=counts, bounds=bounds)
 
@@ -278,7 +348,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         core = self._core
         if not isinstance(core, Blender) or self._river_loss or core.benched.any():
             return {}
-        if self._pending.counts["unmatched"]:
+        if self._pending.counts["unmatched"] or not core.loss.convex:
             return {}
         # Tangents bound the regret against candidates, but not the regret between two of them.
         bounds = core.rule.bounds(core.accumulator.switches)

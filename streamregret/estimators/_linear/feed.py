@@ -31,6 +31,7 @@ class Feed(BatchDriver):
         return self.core.serve(row, single, time)
 
     @kernel
-    def learn(self, row: int, label: float, time: float, scored: bool) -> bool:
+    def learn(self, row: int, label: float, time: float, weight: float, scored: bool) -> bool:
+        self.model.row.weight = weight
         self.model.teach(label, self.served.predictions[row, 0, -1])
-        return self.core.learn(row, label, time, scored)
+        return self.core.learn(row, label, time, weight, scored)

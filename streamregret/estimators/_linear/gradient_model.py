@@ -108,7 +108,8 @@ class GradientModel(RowModel, tag="gradient model"):
         elif gradient.size and self.gradient_filter.admits(
             steepness, method.squares, method.rounds
         ):
-            method.smoothness = (0.5 if self.classifies else 2.0) * square  # Log or squared loss.
+            curvature = 0.5 if self.classifies else 2.0  # Of the log or the squared loss.
+            method.smoothness = curvature * square * self.row.weight
             method.step(gradient)
         else:
             self.withheld += math.sqrt(steepness)
@@ -129,6 +130,7 @@ class GradientModel(RowModel, tag="gradient model"):
         for output in range(self.outputs):
             c = own.size - self.outputs + output
             slope = own[c] - (c == label) if self.classifies else self.loss.slope(own[c], label)
+            slope *= row.weight
             if self.intercept:
                 gradient[output] = slope
             for n in range(row.size):

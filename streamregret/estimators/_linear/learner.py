@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamregret.compiled import IntVector, Matrix, Vector
 from streamregret.convex.row import RowModel
-from streamregret.estimators._base.batches import BatchLearner, Forecasts, Route
+from streamregret.estimators._base.batches import BatchLearner, Forecasts, Route, share
 from streamregret.estimators._base.classifier import Classifier, Probabilities
 from streamregret.estimators._base.frames import Table
 from streamregret.estimators._base.learner import Prediction
@@ -76,17 +76,17 @@ class LinearLearner(BatchLearner[Prediction]):
         return None
 
     def _replay(
-        self, table: Table, y: NDArray[Any], labelled: Any, times: Vector, route: Route | None
+        self, table: Table, y: NDArray[Any], times: Vector, w: Vector | None, route: Route | None
     ) -> Matrix | None:
         """Only whole rounds, since a label needs its features, and only of known classes.
 
         A class that is new part of the way through would be given a column from the start.
         """
-        if route or not (labelled.all() and self._compiled) or np.isnan(self._targets(y)).any():
+        if route or not self._compiled or np.isnan(self._targets(y)).any():
             return None
         if not ((encoded := encode(table, y.size)) and self._features.has_room_for(encoded.names)):
             return None
-        return self._learn_encoded(table, encoded, y.tolist(), np.full(y.size, UNSERVED), times)
+        return self._learn_encoded(table, encoded, y.tolist(), np.full(y.size, UNSERVED), times, w)
 
     def configure(self, **settings: Any) -> None:
         super().configure(**settings)
@@ -98,17 +98,29 @@ class LinearLearner(BatchLearner[Prediction]):
 
     def _serve_many(self, table: Table, rows: IntVector, times: Vector) -> None:
         if encoded := self._encode(table, rows.size):
-            self._play(self._lend(encoded, 0), rows, np.full(rows.size, np.nan), times)
+            self._play(self._lend(encoded, 0), rows, np.full(rows.size, np.nan), times, None)
         else:
             super()._serve_many(table, rows, times)
 
     def _learn_many(
-        self, table: Table, forecasts: Forecasts | None, labels: Any, rows: IntVector, times: Vector
+        self,
+        table: Table,
+        forecasts: Forecasts | None,
+        labels: Any,
+        rows: IntVector,
+        times: Vector,
+        w: Vector | None,
     ) -> Matrix:
-        return self._learn_encoded(table, self._encode(table, rows.size), labels, rows, times)
+        return self._learn_encoded(table, self._encode(table, rows.size), labels, rows, times, w)
 
     def _learn_encoded(
-        self, table: Table, encoded: Encoded | None, labels: Any, rows: IntVector, times: Vector
+        self,
+        table: Table,
+        encoded: Encoded | None,
+        labels: Any,
+        rows: IntVector,
+        times: Vector,
+        w: Vector | None,
     ) -> Matrix:
         parts = []
         # A round that brings a new feature or class changes arrays' shapes, which takes Python.
@@ -116,13 +128,14 @@ class LinearLearner(BatchLearner[Prediction]):
         edges = sorted({0, rows.size, *firsts, *(first + 1 for first in firsts)})
         for start, stop in itertools.pairwise(edges):
             part = slice(start, stop)
+            given = times[part], share(w, part)
             if encoded and start not in firsts and self._features.admit_early(encoded.in_order()):
                 kind = object if self._classifies else float
                 targets = self._targets(np.fromiter(labels[part], kind))
-                served = self._play(self._lend(encoded, start), rows[part], targets, times[part])
+                served = self._play(self._lend(encoded, start), rows[part], targets, *given)
             else:
                 piece = {name: column[part] for name, column in table.items()}
-                served = super()._learn_many(piece, None, labels[part], rows[part], times[part])
+                served = super()._learn_many(piece, None, labels[part], rows[part], *given)
             parts.append(served)
         width = len(self._core.forecasts)
         padded = [np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts]

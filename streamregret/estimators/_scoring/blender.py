@@ -27,6 +27,8 @@ FAINT = 1e-9
 class Blender(Scorer, tag="blender"):
     """Serves the candidates' forecasts, weighted by a rule."""
 
+    BLENDS = True
+
     rule: Rule
     outliers: OutlierFilter
     caution: float

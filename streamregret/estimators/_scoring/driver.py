@@ -26,7 +26,7 @@ class BatchDriver(Compiled):
         """Predict from what is staged into a row of `served`. Return the last component."""
         raise NotImplementedError
 
-    def learn(self, row: int, label: float, time: float, scored: bool) -> bool:
+    def learn(self, row: int, label: float, time: float, weight: float, scored: bool) -> bool:
         """Take the label, or its class's position, for a row. True means `make_room`."""
         raise NotImplementedError
 
@@ -39,6 +39,7 @@ class BatchDriver(Compiled):
         spare: int,
         labels: Vector,
         times: Vector,
+        weights: Vector,
         predictions: Matrix,
     ) -> int:
         """Take steps in order, as a loop for `TrackerState.run`.
@@ -55,6 +56,6 @@ class BatchDriver(Compiled):
                 self.serve(row, single, times[t])
             for c in range(predictions.shape[1]):
                 predictions[t, c] = self.served.predictions[row, 0, c]
-            if labelled and self.learn(row, labels[t], times[t], rows[t] != UNMATCHED):
+            if labelled and self.learn(row, labels[t], times[t], weights[t], rows[t] != UNMATCHED):
                 return -(t + 1)
         return rows.size

@@ -7,13 +7,16 @@ each class, whose target is 1 for the true class and 0 for the others.
 import math
 from typing import Any
 
-from streamregret.compiled import Compiled, kernel
+from streamregret.compiled import Compiled, Vector, kernel
+from streamregret.estimators._scoring.served import Served
 from streamregret.state import Stateful
 
 SMALLEST_PROBABILITY = 1e-15
 
 
 class Loss(Compiled):
+    convex = True
+
     def value(self, forecast: float, target: float) -> float:
         raise NotImplementedError
 
@@ -23,6 +26,11 @@ class Loss(Compiled):
     @kernel
     def scale(self, components: int) -> float:
         return 1.0
+
+    @kernel
+    def amend(self, served: Served, row: int, label: float, losses: Vector, own: float) -> float:
+        """A loss that is no sum replaces the candidates' losses, and returns the served one."""
+        return own
 
 
 class Squared(Loss, tag="squared loss"):
@@ -41,6 +49,19 @@ class Brier(Squared, tag="brier loss"):
     @kernel
     def scale(self, components: int) -> float:
         return 0.5 if components == 2 else 1.0
+
+
+class ZeroOne(Brier, tag="zero-one loss"):
+    """1 if the likeliest class is wrong. That has no slope, so blends learn from the Brier loss."""
+
+    convex = False
+
+    @kernel
+    def amend(self, served: Served, row: int, label: float, losses: Vector, own: float) -> float:
+        for i in range(losses.size):
+            if served.present[row, i]:
+                losses[i] = served.forecasts[row, :, i].argmax() != label
+        return own if math.isnan(own) else 1.0 * (served.predictions[row, 0].argmax() != label)
 
 
 class Pinball(Loss, tag="pinball loss"):
@@ -114,8 +135,12 @@ class RiverBinaryLoss(RiverLoss, tag="river binary loss"):
         return math.log(odds) if self.positive else -math.log(odds)
 
 
+class FunctionLoss(RiverLoss, tag="function loss"):
+    """A user's function of the label and a whole forecast: a number, or probabilities by class."""
+
+
 def for_regression(loss: Any) -> Loss | RiverLoss:
-    """The loss for "squared", "absolute", "pinball:0.9" or a river regression loss."""
+    """The loss for "squared", "absolute", "pinball:0.9", a river loss or a function."""
     if loss == "squared":
         return Squared()
     if loss == "absolute":
@@ -128,7 +153,9 @@ def for_regression(loss: Any) -> Loss | RiverLoss:
 
     if isinstance(loss, losses.RegressionLoss):
         return RiverLoss(loss)
-    choices = "squared, absolute, pinball:QUANTILE or a river regression loss"
+    if callable(loss) and not isinstance(loss, type | losses.Loss):
+        return FunctionLoss(loss)
+    choices = "squared, absolute, pinball:QUANTILE, a river regression loss or a function"
     raise ValueError(f"a regressor's loss is {choices}, not {loss!r}")
 
 
@@ -139,14 +166,18 @@ def _pinball(text: str) -> Pinball:
 
 
 def for_classification(loss: Any) -> Loss | RiverLoss:
-    """The loss for "log", "brier", a river binary loss or river's cross-entropy."""
+    """The loss for "log", "brier", "0-1", a river loss or a function."""
     if loss in ("log", "brier"):
         return Log() if loss == "log" else Brier()
+    if loss == "0-1":
+        return ZeroOne()
     from river.optim import losses
 
+    if callable(loss) and not isinstance(loss, type | losses.Loss):
+        return FunctionLoss(loss)
     if isinstance(loss, losses.BinaryLoss):
         return RiverBinaryLoss(loss)
     if isinstance(loss, losses.CrossEntropy) and not loss.class_weight:
         return Log()
-    choices = "log, brier, a river binary loss or an unweighted CrossEntropy"
+    choices = "log, brier, 0-1, a river binary loss, an unweighted CrossEntropy or a function"
     raise ValueError(f"a classifier's loss is {choices}, not {loss!r}")

@@ -1,6 +1,7 @@
 """The two kernels of every learner, `serve` and `learn`."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ class Scorer(Core, BatchDriver, tag="scorer"):
     second of two classes) or in full in `forecasts`. NaN is absent. The last slot, which no
     candidate ever holds, carries the forecast to serve.
     """
+
+    BLENDS = False
 
     classifies: bool
     loss: Loss
@@ -78,7 +81,7 @@ class Scorer(Core, BatchDriver, tag="scorer"):
                 for i in fours(present.size):
                     self.forecasts[0][i], self.forecasts[1][i] = 1 - self.staged[i], self.staged[i]
             self._record_probabilities(forecasts, present)
-        self.served.times[row] = time
+        self.served.times[row], self.served.superseded[row] = time, 0.0
         self._combine(row)
         return float(self.served.predictions[row, 0, -1])
 
@@ -103,20 +106,33 @@ class Scorer(Core, BatchDriver, tag="scorer"):
         present[-1] = 0
 
     @kernel
-    def learn(self, row: int, label: float, time: float, scored: bool) -> bool:
+    def learn(self, row: int, label: float, time: float, weight: float, scored: bool) -> bool:
         measure_round(self, self.loss, row, label)
-        return self.conclude(row, label, time, scored)
+        self.served_loss = self.loss.amend(self.served, row, label, self.losses, self.served_loss)
+        return self.conclude(row, label, time, weight, scored)
 
     @kernel
-    def conclude(self, row: int, label: float, time: float, scored: bool) -> bool:
+    def conclude(self, row: int, label: float, time: float, weight: float, scored: bool) -> bool:
         """The rest of `learn`, once the round has been measured."""
         self.last_label = label
+        if weight != 1:
+            self._weigh_round(weight)
         if not math.isfinite(self.served_loss):
             self.unscored += 1
             return False
         self._adapt(row)
         time = self.served.times[row] if math.isnan(time) else time
+        self.accumulator.unjudged = self.served.superseded[row] > 0
         return scored and self.accumulator.push(self.served_loss, self.losses, time)
+
+    @kernel
+    def _weigh_round(self, weight: float) -> None:
+        self.served_loss *= weight
+        for i in range(self.losses.size):
+            self.losses[i] *= weight
+        for slopes in self.slopes:
+            for c in range(slopes.size):
+                slopes[c] *= weight
 
     @kernel
     def _adapt(self, row: int) -> None:
@@ -142,3 +158,18 @@ def measure(core: Scorer, loss: Any, row: int, label: float) -> None:
 
 
 measure_round = kernel(measure)
+
+
+def measure_whole(core: Scorer, row: int, loss: Callable[[list[float]], float]) -> None:
+    """`measure` for a function of a whole forecast, whose slopes are found by differences."""
+    served = core.served
+    forecasts = zip(served.present[row].tolist(), served.forecasts[row].T.tolist(), strict=True)
+    core.losses[:] = [loss(forecast) if here else math.nan for here, forecast in forecasts]
+    views = served.predictions[row].tolist()
+    core.served_loss = math.nan if math.isnan(views[0][0]) else float(loss(views[0]))
+    for view, centre in enumerate(views if core.BLENDS else ()):
+        for c, value in enumerate(centre):
+            step = 1e-6 * (abs(value) or 1)
+            low = max(value - step, 0.0) if core.classifies else value - step
+            lower, upper = (loss([*centre[:c], v, *centre[c + 1 :]]) for v in (low, value + step))
+            core.slopes[view, c] = (upper - lower) / (value + step - low)

@@ -16,13 +16,15 @@ class Served(Compiled, tag="served"):
     predictions: Cube
     """By row, view and component. View 0 is what was served."""
     times: Vector
+    superseded: Vector
+    """1 where another model has been served since."""
 
     def __init__(self, views: int) -> None:
         self.present = np.zeros((1, 1))
         self.forecasts = np.zeros((1, 1, 1))
         self.weights = np.zeros((1, views, 1))
         self.predictions = np.zeros((1, views, 1))
-        self.times = np.zeros(1)
+        self.times, self.superseded = np.zeros((2, 1))
 
     @property
     def row_bytes(self) -> int:

@@ -9,6 +9,7 @@ from streamregret.regret.report.parts import KINDS, Findings, Standing, Stretch,
 from streamregret.state import record
 
 __all__ = ["KINDS", "Report", "Standing", "Stretch", "WindowReport"]
+_IF_ANY = {"served", "baselines", "failures", "metrics", "candidate_metrics"}
 
 
 @record("report")
@@ -17,7 +18,8 @@ class Report(Findings):
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain values that `json` can write."""
-        return {name: _plain(value) for name, value in vars(self).items() if name != "timelines"}
+        shown = (name for name, value in vars(self).items() if value or name not in _IF_ANY)
+        return {name: _plain(getattr(self, name)) for name in shown if name != "timelines"}
 
     def __str__(self) -> str:
         return text.describe(self)

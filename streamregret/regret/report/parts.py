@@ -180,6 +180,18 @@ class WindowReport:
     """Against the best fixed point in a convex method's domain, along each round's tangent."""
 
 
+@_part("report tenure")
+class Tenure:
+    """A model's time as the served one, which lasts until the next one's begins."""
+
+    name: Hashable
+    start: int = 1
+    """The first round to be scored after its promotion."""
+    start_time: float | None = None
+    cause: str | None = None
+    """How it was promoted: "by hand", "on the alert" or "after failures"."""
+
+
 @_part("report curves")
 class Curves:
     """Values by name, as they stood after each of some rounds."""
@@ -229,3 +241,12 @@ class Findings:
     """The most that each kind of lifetime regret is proved to be, while the assumptions hold."""
     timelines: dict[str, Timeline] = field(default_factory=dict, compare=False)
     """By window, for the figures. `to_dict` leaves them out, as does `detail=False`."""
+    served: list[Tenure] = field(default_factory=list)
+    """For a monitor, who was served when. `to_dict` leaves out this and the rest if empty."""
+    baselines: list[Hashable] = field(default_factory=list)
+    """The candidates that stand in for challengers."""
+    failures: dict[Hashable, str] = field(default_factory=dict)
+    """How each model that has raised, or predicted no finite number, first did."""
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    """Of what was served, over its lifetime."""
+    candidate_metrics: dict[Hashable, dict[str, float | None]] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from streamregret.regret import times
-from streamregret.regret.report.parts import Estimate, Findings, Stretch, WindowReport
+from streamregret.regret.report.parts import Estimate, Findings, Stretch, Tenure, WindowReport
 from streamregret.regret.report.wording import amount, name, plural
 from streamregret.regret.windows.rolling import LIFETIME
 
@@ -20,6 +20,8 @@ def describe(report: Findings) -> str:
             if window_name == LIFETIME or window.rounds < report.rounds:
                 bounds = report.bounds if window_name == LIFETIME else {}
                 lines += ["", *_window(window_name, window, bounds)]
+    if report.metrics:
+        lines += _metrics(report)
     notes = [*_notes(report)]
     return "\n".join([*lines, "", *notes] if notes else lines)
 
@@ -118,6 +120,27 @@ def _estimates(estimates: dict[Hashable, Estimate]) -> Iterator[str]:
         yield f"  and {len(estimates) - 2 * MOST_LISTED:,} more"
 
 
+def _metrics(report: Findings) -> Iterator[str]:
+    rows = [
+        ("served", report.metrics),
+        *((name(k), m) for k, m in report.candidate_metrics.items()),
+    ]
+    width, column = max(len(title) for title, _ in rows), 2 + max(9, *map(len, report.metrics))
+    yield ""
+    yield f"  {'':<{width}}" + "".join(f"{metric:>{column}}" for metric in report.metrics)
+    for title, values in rows[: 2 * MOST_LISTED]:
+        cells = ("-" if value is None else amount(value) for value in values.values())
+        yield f"  {title:<{width}}" + "".join(f"{cell:>{column}}" for cell in cells)
+    if len(rows) > 2 * MOST_LISTED:
+        yield f"  and {len(rows) - 2 * MOST_LISTED:,} more"
+
+
+def tenure(held: Tenure) -> str:
+    when = "" if held.start_time is None else f" ({times.describe(held.start_time)})"
+    cause = f", promoted {held.cause}" if held.cause else ""
+    return f"{name(held.name)} from round {held.start:,}{when}{cause}"
+
+
 def _stretch(stretch: Stretch) -> str:
     text = f"{name(stretch.candidate)}, rounds {stretch.start:,} to {stretch.end:,}"
     if stretch.start_time is None or stretch.end_time is None:
@@ -126,6 +149,15 @@ def _stretch(stretch: Stretch) -> str:
 
 
 def _notes(report: Findings) -> Iterator[str]:
+    if len(report.served) > 1:
+        earlier = "... " * (len(report.served) > MOST_LISTED)
+        yield f"Served: {earlier}{'; '.join(map(tenure, report.served[-MOST_LISTED:]))}"
+    if report.baselines:
+        yield f"Baselines, which ignore the features: {_some([*map(name, report.baselines)])}"
+    if report.failures:
+        yield "Failed: " + _some(
+            [f"{name(key)} {how}" for key, how in report.failures.items()], "; "
+        )
     if report.weights:
         yield f"Weights: {_shares(report.weights)}"
     candidates = report.windows[LIFETIME].candidates

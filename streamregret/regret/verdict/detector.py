@@ -35,6 +35,10 @@ class Detector(Compiled):
         self.margin = alert.margin
         evidence.configure(alert)
 
+    def clear(self, slot: int) -> None:
+        """Forget the evidence for a challenger."""
+        self.evidence.clear(slot)
+
     @kernel
     def push(self, served: float, losses: Vector, time: float) -> None:
         raise NotImplementedError

@@ -54,6 +54,10 @@ class LossDetector(Detector, tag="loss detector"):
         super().configure(alert)
         self.block, self.memory = alert.block, math.ceil(alert.memory / alert.block)
 
+    def clear(self, slot: int) -> None:
+        super().clear(slot)
+        self.regret[slot] = self.size[slot] = self.present[slot] = 0.0
+
     @kernel
     def push(self, served: float, losses: Vector, time: float) -> None:
         regret, size, present = self.regret, self.size, self.present

@@ -36,7 +36,7 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
                 for c in (events.labels, events.times)
             )
             route = functools.partial(_route, steps) if any(steps.waiting) else None
-            predictions = self.learner.replay(events.features, labels, times, route)
+            predictions = self.learner.replay(events.features, labels, times, None, route)
             if predictions is not None:
                 return Played(self._answers(predictions), {})
         return super().play(steps)

@@ -8,6 +8,8 @@ import io
 import pickle
 from typing import Any, ClassVar
 
+import numpy as np
+
 from streamregret.state import components
 from streamregret.state.components import Stateful
 from streamregret.state.format_1 import reading, runs
@@ -71,7 +73,9 @@ class Migration(Reader):
         cls: Any = type(made)
         tag = next((components.TAGS[b].name for b in cls.__mro__ if b in components.TAGS), "")
         known = {*components.stored(cls), *getattr(cls, "_fields", ())}
-        state: dict[str, Any] = dict.fromkeys(known & {"history", "earned"})
+        state: dict[str, Any] = dict.fromkeys(
+            known & {"history", "earned", "scoreboard", "metrics"}
+        )
         for attribute, value in old.items():
             if (name := RENAMED.get(attribute, attribute)) in known:
                 state[name] = value
@@ -88,6 +92,21 @@ class Migration(Reader):
                 return {"watermark": reading.tracker_watermark(old)}
             case "tracker state":
                 return self._windows | {"approximate": False}
+            case "served":
+                return {"superseded": np.zeros_like(old["times"])}
+            case "members":
+                return {"pair": (False, True), "failures": dict.fromkeys(old["failed"], "raised")}
+            case "monitor regressor" | "monitor classifier":
+                name, champion = (
+                    (old["model"], None) if old["_named"] else ("champion", old["model"])
+                )
+                tenures = [components.find("report tenure")(name)]
+                return {
+                    "auto_promote": False,
+                    "champion": champion,
+                    "tenures": tenures,
+                    "failures": 0,
+                }
             case "ring":
                 return {"start": 0}
             case "window history":

@@ -198,6 +198,7 @@ DROPPED: dict[str, Collection[str]] = {
     ),
     "window history": {"best", "carried"},
     "join": {"previous"},
+    "members": {"failed"},
     "sampler": {"offer"},
     "river binary loss": {"positive"},
     **dict.fromkeys(

@@ -9,7 +9,7 @@ DRIFTS = [Drift(0.01, 0.0), Drift(1.0, 0.1), Drift(5.0, 0.0, 0.3), Drift(2.0, 2.
 
 def learn(filters, inputs, values, y):
     filters.predict(inputs, values)
-    filters.learn_value(inputs, values, y)
+    filters.learn_value(inputs, values, y, 1.0)
 
 
 @pytest.mark.parametrize("joint", [0, 3, 8])
@@ -57,7 +57,7 @@ def test_a_third_class_keeps_the_odds_between_the_first_two():
     for label in 0, 0, 1, 0:
         filters.predict(inputs, values)
         filters.classify()
-        filters.learn_class(inputs, values, label)
+        filters.learn_class(inputs, values, label, 1.0)
     filters.predict(inputs, values)
     odds = filters.margin[0].copy()
     filters.reserve(outputs=3)

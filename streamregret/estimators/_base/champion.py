@@ -1,0 +1,228 @@
+"""What the two monitors share: a served model, its challengers, and promotions."""
+
+import itertools
+import operator
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamregret.compiled import Cube, IntVector
+from streamregret.estimators._base.baselines import baselines, is_baseline
+from streamregret.estimators._base.batches import Forecasts
+from streamregret.estimators._base.frames import Table
+from streamregret.estimators._base.frozen import as_given, as_model
+from streamregret.estimators._base.learner import Prediction
+from streamregret.estimators._base.members import Models, call, listed
+from streamregret.estimators._base.pending import Features
+from streamregret.estimators._base.roster import Roster
+from streamregret.regret import times
+from streamregret.regret.report import Report
+from streamregret.regret.report.parts import Tenure
+
+OWN = -1
+"""The slot that carries the forecast to serve."""
+CHAMPION = "champion"
+"""The name of a served model that was given none, until another takes its place."""
+MOST_TENURES = 1_000
+PATIENCE = 32
+"""Under `auto_promote`, a served model is replaced once it has failed so many times in a row."""
+
+
+class Monitor(Roster[Prediction]):
+    """`model` is a model, or the name of a feature.
+
+    One that was promoted goes on as a candidate too, so that its record has no gap.
+    """
+
+    _ROSTER = "challengers"
+    _stored = "_named _champion _tenures _failures"
+    model: Any
+    challengers: Models | None
+    auto_promote: bool
+
+    def _watch(self, loss: Any) -> None:
+        self.challengers = challengers = listed(self.challengers)
+        self._named = isinstance(self.model, str | int)
+        if not self._named and challengers is None:
+            challengers = baselines(self._classifies)
+        self._tenures = [Tenure(self.model if self._named else CHAMPION)]
+        self._failures, self._champion = 0, None
+        self._set_up(loss, None, challengers)
+        if self._members and not self._named:
+            self._champion = as_model(self.model, self._members.pair)
+            if any(each is self._champion for each in self._members.models.values()):
+                raise ValueError("the model is also a challenger, and would learn twice; clone it")
+
+    def _restore(self) -> None:
+        super()._restore()
+        self._attentive |= self.auto_promote
+
+    @property
+    def served(self) -> Hashable:
+        """The name of what is being served."""
+        return self._tenures[-1].name
+
+    def learn_one(
+        self,
+        x: Features,
+        y: Any,
+        *,
+        id: Hashable = None,
+        time: Any = None,
+        w: float = 1.0,
+        **keywords: Any,
+    ) -> None:
+        """Score the prediction that was served for this round, and train all the models.
+
+        Parameters
+        ----------
+        id
+            The one given when predicting. Without it the prediction is found by its features.
+        time
+            When the round happened, if that was not given when predicting.
+        w
+            The round's weight in the regret, and for each model that takes one.
+        keywords
+            For each model that takes them.
+        """
+        if keywords:
+            self._passing(keywords, self._learn_one, x, y, id=id, time=time, w=w)
+        else:
+            self._learn_one(x, y, id=id, time=time, w=w)
+
+    def _passing(self, keywords: dict[str, Any], method: Any, /, *given: Any, **own: Any) -> Any:
+        """Call one of our methods, with keywords for the models that it calls."""
+        with self._lock:
+            if (members := self._members) is None:
+                return method(*given, **own)
+            members.keywords = keywords
+            try:
+                return method(*given, **own)
+            finally:
+                members.keywords = {}
+
+    def debug_one(self, x: Features, *arguments: Any, **keywords: Any) -> Any:
+        """The served model's own account of its prediction, if it gives one."""
+        if hasattr(self.model, "debug_one"):
+            return self.model.debug_one(x, *arguments, **keywords)
+        return f"Serving {self.served!r}, which has no debug_one."
+
+    def add(self, name: Hashable, model: Any) -> None:
+        if name == self.served or model is self._champion:
+            raise ValueError(f"{name!r} is being served, and cannot be its own challenger")
+        super().add(name, model)
+
+    add.__doc__ = Roster.add.__doc__
+
+    def retire(self, name: Hashable) -> Any:
+        if name == self.served:
+            raise ValueError(f"{name!r} is being served: promote another first")
+        return super().retire(name)
+
+    retire.__doc__ = Roster.retire.__doc__
+
+    def promote(self, name: Hashable, previous: Hashable = "previous") -> None:
+        """Serve a challenger from now on. The history and the waiting predictions are kept.
+
+        The model that was served becomes a challenger, under the name `previous` unless it had
+        one. The alert starts afresh, since its evidence was about that model.
+        """
+        with self._lock:
+            if name != self.served:
+                self._promote(name, previous, "by hand")
+
+    def _promote(self, name: Hashable, previous: Hashable, cause: str) -> None:
+        state, members, old = self._tracking, self._members, self._tenures[-1]
+        if members is None and name not in state.index:
+            known = ", ".join(map(repr, state.names)) or "none"
+            raise ValueError(f"no candidate is called {name!r}; there are: {known}")
+        if members is not None:
+            champion = members.remove(name)
+            if len(self._tenures) == 1 and not self._named:
+                taken = {name, *members.models}
+                names = itertools.chain([previous], (f"{previous} {n}" for n in itertools.count(2)))
+                old = replace(old, name=next(each for each in names if each not in taken))
+            column = operator.methodcaller("get", self.model)
+            members.add(old.name, column if self._named else self._champion)
+            self._named, self._champion = False, champion
+            self._show_roster()
+        vars(self)["model"] = name if members is None else as_given(self._champion)
+        accumulator = self._core.accumulator
+        new = Tenure(name, accumulator.rounds + 1, times.known(accumulator.time), cause)
+        self._tenures = [*self._tenures[1 - MOST_TENURES : -1], old, new]
+        self._core.served.superseded.fill(1)
+        self._failures = 0
+        for slot in range(len(state.names)):
+            accumulator.detector.clear(slot)
+
+    def _attend(self, row: int, y: Any, scored: bool) -> None:
+        super()._attend(row, y, scored)
+        if not (self.auto_promote and scored) or self._core.served.superseded[row]:
+            return
+        if not np.isfinite(self._core.served_loss):
+            self._note_failure()
+            return
+        self._failures = 0
+        if self._core.accumulator.detector.evidence.firing():
+            since = self._tracking.verdict().since or 1
+            self._promote_best(self._core.accumulator.rounds - since + 1, "on the alert")
+
+    def _note_failure(self) -> None:
+        self._failures += 1
+        if self.auto_promote and self._failures >= PATIENCE:
+            self._promote_best(self._core.accumulator.rounds, "after failures")
+
+    def _promote_best(self, rounds: int, cause: str) -> None:
+        """Go by the latest rounds, since the first challenger to be proved need not be the best."""
+        ring, state = self._core.accumulator.ring, self._tracking
+        rows = ring.rows(min(rounds, ring.held))
+        leads = np.nansum(ring.served[rows, None] - ring.losses[rows], axis=0)
+        present = self._core.accumulator.lifetime.round.present
+        names = self._members.models if self._members else state.names
+        slots = {name: state.index.get(name, OWN) for name in names if name != self.served}
+        if ring.held < min(rounds, PATIENCE) and (verdict := state.verdict()).candidate in slots:
+            slots = {verdict.candidate: slots[verdict.candidate]}  # Too few rounds are held.
+        if slots:
+            best = max(slots, key=lambda name: (present[slots[name]], leads[slots[name]]))
+            self._promote(best, "previous", cause)
+
+    def _ask_champion(self, method: Any, x: Features) -> Any:
+        """It gets a copy, so that whatever it does to the features is its own affair."""
+        assert self._members is not None
+        try:
+            return method(
+                self._champion, x.copy() if type(x) is dict else x, self._members.keywords
+            )
+        except Exception:
+            self._note_failure()
+            raise
+
+    def _teach(self, x: Features, y: Any, w: float) -> None:
+        assert self._members is not None
+        self._members.learn(x, y, w)
+        if self._champion is not None:
+            call(self._champion.learn_one, x, y, keywords=self._members.weighted(w))
+
+    def _report(self, detail: bool) -> Report:
+        models = self._members.models if self._members else {}
+        names = [name for name, model in models.items() if is_baseline(model)]
+        return replace(super()._report(detail), served=list(self._tenures), baselines=names)
+
+    def reserve(self, features: int, rounds: int) -> None:
+        super().reserve(features - 1, rounds)
+
+    def _columnar(self, table: Table, count: int) -> Forecasts | None:
+        """Put the served column at the end, behind the candidates that have names."""
+        forecasts = super()._columnar(table, count)
+        if not forecasts or self.model not in forecasts[0]:
+            return None
+        names, values = forecasts
+        own = names.index(self.model)
+        others = [j for j in range(len(names)) if j != own or len(self._tenures) > 1]
+        return [names[j] for j in others], values.take([*others, own], axis=2)
+
+    def _stretches(self, names: list[Hashable], values: Cube) -> Iterator[tuple[slice, IntVector]]:
+        for part, slots in super()._stretches(names, values):
+            yield part, np.append(slots, OWN)
