@@ -21,6 +21,9 @@ from .estimators.strongly_adaptive import StronglyAdaptiveRegressor as StronglyA
 from .experts.allocator import Allocator as Allocator
 from .export.metrics import RegretCollector as RegretCollector
 from .export.server import serve_metrics as serve_metrics
+from .jobs.loading import load as load
+from .jobs.result import Result as Result
+from .jobs.running import run as run
 from .offpolicy.tracker import OffPolicyTracker as OffPolicyTracker
 from .regret.comparators.optional import Comparisons as Comparisons
 from .regret.report import Report as Report
@@ -28,5 +31,4 @@ from .regret.tracker import RegretTracker as RegretTracker
 from .regret.verdict.alert import Alert as Alert
 from .regret.verdict.drift import RegretAlarm as RegretAlarm
 from .runtime.ordering.click_join import ClickJoin as ClickJoin
-from .state.saving import load as load
 from .state.saving import save as save

@@ -11,6 +11,7 @@ examples:
   streamregret demo
   streamregret run forecasts.csv --target price
   streamregret run models.parquet --served production --key region --window 1h
+  streamregret run sales.csv --model models.py:forest --challenger linear=models.py:linear
   streamregret run kafka://localhost:9092/events --listen 127.0.0.1:9108 --checkpoint state
 """
 
@@ -107,9 +108,22 @@ def _run(parser: Parser) -> None:
     flag("--delay", "SIZE", "learn a label so many rounds later, or so long: 24, 48h", type=_window)
     flag("--issued", "COLUMN", "when a forecast was made; its label is known at --time")
 
+    flag = _group(parser, "your own river models")
+    flag("--model", "FILE.py:NAME", "or package.module:NAME: a model, or a function that makes one")
+    flag(
+        "--challenger",
+        "LABEL=FILE.py:NAME",
+        "a model to compare with; repeatable",
+        action="append",
+        type=_challenger,
+    )
+    flag("--auto-promote", None, "serve the best challenger when the alert fires")
+
     flag = _group(parser, "learning")
     flag("--learner", "NAME", "default: blend, which blends the other columns")
-    flag("--loss", "NAME", "squared (default), absolute, pinball:0.9, log or brier")
+    flag("--loss", "NAME", "squared (default), absolute, pinball:0.9, log, brier or 0-1")
+    flag("--metric", "NAME", "river's, such as MAE; repeatable", dest="metrics", action="append")
+    flag("--sample-weight", "COLUMN", "each round's weight, in learning and in the regret")
     flag("--classes", "A,B,C", "the class labels, if the columns do not show them", type=_names)
     flag(
         "--window",
@@ -210,6 +224,11 @@ def _settings(parser: Parser) -> None:
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
+
+
+def _challenger(text: str) -> tuple[str, str]:
+    label, _, address = text.rpartition("=")
+    return label.strip() or address.rpartition(":")[2], address
 
 
 def _window(text: str) -> int | str:

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from streamregret.cli.terminal import say
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job, load_job
@@ -22,6 +20,7 @@ def job_from(flags: Flags) -> Job:
     flags = dict(flags)
     flags.pop("command", None)
     config, settings = flags.pop("config", None), flags.pop("set", [])
+    settings = [*settings, *((f"challengers.{n}", each) for n, each in flags.pop("challenger", []))]
     if "source" not in flags and not config:
         raise JobError("name a source to read: a file, - for standard input, or kafka://...")
     overrides: dict[str, Any] = {}
@@ -31,9 +30,7 @@ def job_from(flags: Flags) -> Job:
         overrides[table] = (
             {**(before if isinstance(before, dict) else {}), name: value} if name else value
         )
-    job = load_job(Path(config) if config else None, overrides)
-    joins = job.join.window is not None or job.join.labels
-    return msgspec.structs.replace(job, id="id") if joins and not job.id else job
+    return load_job(Path(config) if config else None, overrides)
 
 
 def run(flags: Flags) -> int:

@@ -1,7 +1,6 @@
-"""A run as the person at the terminal meets it: signals, progress, the page and the report."""
+"""A run as the person at the terminal meets it: progress, messages and the report."""
 
 import os
-import signal
 import sys
 import threading
 import time
@@ -11,10 +10,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from streamregret.cli import INTERRUPTED
 from streamregret.cli.summary import about_input, show
 from streamregret.cli.terminal import say
+from streamregret.jobs.session import Session
 from streamregret.runtime.job import Job
-from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.protocols import Source
-from streamregret.runtime.runner import Runner
 from streamregret.runtime.status import Status
 
 ANNOUNCE_SECONDS = 1.0
@@ -32,16 +30,10 @@ def execute(
     stay
         Whether to go on serving after the report, until a signal comes.
     """
-    runner = Runner(job, source)
-    if job.html:
-        output_path(job.html, job)  # Better to fail now than after a long run.
-    with ExitStack() as stack:
-        signals = stack.enter_context(_stopped_by_signal(runner.stop))
-        if addresses := [job.listen] if job.listen else addresses:
-            from streamregret.export.server import serve
-
-            url = stack.enter_context(serve(runner.status, *addresses)).url
-            say(f"Live page: {url}\nMetrics:   {url}/metrics\n")
+    with Session(job, source, addresses) as session:
+        runner, signals = session.runner, session.signals
+        if session.url:
+            say(f"Live page: {session.url}\nMetrics:   {session.url}/metrics\n")
         with _announcing(runner.status, signals), _progress(job, runner.status):
             status = runner.run()
         show(status, job)
@@ -49,27 +41,7 @@ def execute(
             say("\nStill serving. Press Ctrl-C to stop.")
             while not signals:
                 time.sleep(0.1)
-    cut_short = signal.SIGINT in signals and status.progress is not None and status.progress < 1
-    return INTERRUPTED if cut_short else 0
-
-
-@contextmanager
-def _stopped_by_signal(stop: Callable[[], None]) -> Iterator[list[int]]:
-    """The first signal asks the run to checkpoint and report. A second one does not wait."""
-    received: list[int] = []
-
-    def handle(number: int, _: object) -> None:
-        if number in received:
-            raise KeyboardInterrupt
-        received.append(number)
-        stop()
-
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    return INTERRUPTED if session.cut_short else 0
 
 
 def _progress(job: Job, status: Callable[[], Status]) -> AbstractContextManager[object]:

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from streamregret.cli.terminal import say
+from streamregret.jobs.session import save_page
 from streamregret.regret.report import Standing, wording
 from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.job import Job
-from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.status import Status
 
 IN_FULL = 3
@@ -27,10 +27,8 @@ def show(status: Status, job: Job) -> None:
         out.buffer.write(msgspec.json.encode(status.to_dict()) + b"\n")
     else:
         say("\n\n".join([about, *_streams(status)]), out)
+    save_page(status, job)
     if job.html:
-        from streamregret.export.page import save
-
-        save(status, output_path(job.html, job))
         say(f"Saved {job.html}")
 
 

@@ -22,6 +22,12 @@ DEFAULT = "default"
 LOOSE = ""
 """The feature whose cells are whole dicts of features that are too sparse for columns."""
 
+GIVEN = "\0given"
+"""The column of each record's features as Python objects, if the source has them for a model."""
+
+PARSED = "\0parsed"
+"""The feature whose cells are each all that the learner takes of an event."""
+
 
 @record("partition")
 class Partition(NamedTuple):
@@ -46,7 +52,7 @@ class Batch:
     """When each record was logged, in epoch seconds, for events with no time of their own."""
     keys: Sequence[bytes | None] = ()
     """What each record was partitioned by, if the source knows."""
-    metadata: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    metadata: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """The fields that the job names and that are beside the records: `@key` and `@header.NAME`."""
     rejects: Sequence["Reject"] = ()
     """Records that the source itself could not read. They are not among `offsets`."""
@@ -102,10 +108,12 @@ class Events:
     """When each became known, if its time is that which a forecast aims at."""
     stamps: Column | None = None
     """The times as they were written, if there is an output to repeat them in."""
+    weights: NDArray[np.float64] | None = None
 
     @property
     def roles(self) -> tuple[Column | None, ...]:
-        return self.labels, self.times, self.ids, self.keys, self.origins, self.issued, self.stamps
+        first = self.labels, self.times, self.ids, self.keys
+        return *first, self.origins, self.issued, self.stamps, self.weights
 
     @property
     def clock(self) -> NDArray[np.float64] | None:

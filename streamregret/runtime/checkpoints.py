@@ -11,13 +11,16 @@
 
 import hashlib
 import itertools
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job
+from streamregret.runtime.models.naming import Finder
 from streamregret.runtime.ordering.join import Entry, Waiting, as_columns, from_columns
 from streamregret.runtime.problems import summarise
 from streamregret.runtime.protocols import Change, Checkpoint, Store, open_store, records_of
@@ -38,16 +41,17 @@ JOIN = ("clock", "counts", "forgotten", "capacity")
 class Checkpoints:
     """A job's store, and the means to read it."""
 
-    def __init__(self, url: str, job: Job) -> None:
+    def __init__(self, url: str, job: Job, key: bytes | None = None, trusted: bool = True) -> None:
         self.url, self.job = url, job
-        self.key = job.signing_key.reveal().encode() if job.signing_key else None
+        self.key = job.signing_key.reveal().encode() if job.signing_key else key
         self.store: Store = open_store(url, job)
+        self.trusted = trusted and not self.store.shared
 
     def dumps(self, name: str, value: object) -> bytes:
-        return dumps(value, self.key, not self.store.shared, name)
+        return dumps(value, self.key, self.trusted, name)
 
     def loads(self, data: bytes) -> Any:
-        return loads(data, self.key, not self.store.shared, f"the checkpoint in {self.url}")
+        return loads(data, self.key, self.trusted, f"the checkpoint in {self.url}")
 
     def open(self, checkpoint: Checkpoint, ended: bool = False) -> Mapping[str, Any]:
         """Its records' values by name, each loaded when it is asked for, and as they `ended`."""
@@ -67,6 +71,14 @@ class Checkpoints:
         if difference := conflict(state.settings, self.job):
             raise self.mismatch(difference)
         return state
+
+    def assemble(self, values: Mapping[str, Any]) -> TaskState:
+        """The whole state. Users' code is imported only where their pickles would be trusted."""
+        task = values[TASK]
+        for path in map(Path, task["state"].code if self.key or self.trusted else ()):
+            if path.stem not in sys.modules and path.is_file():
+                Finder().find(f"{path}:__name__")
+        return _assemble(task, values)
 
     def _from_one_record(self, value: Any) -> Mapping[str, Any]:
         """Format 1 kept a whole run in one record, as `save` keeps a learner."""
@@ -126,7 +138,9 @@ class Changes:
         records, values = records_of(checkpoint), self.checkpoints.open(checkpoint)
         bookmark, endings = self.checkpoints.check(values).bookmark, [*filter(_is_ending, records)]
         ended = bool(endings) and bookmark is not None and not has_rest(bookmark)
-        state = _assemble(values := self.checkpoints.open(checkpoint, ended) if ended else values)
+        state = self.checkpoints.assemble(
+            values := self.checkpoints.open(checkpoint, ended) if ended else values
+        )
         if isinstance(values, _Loaded) and not ended:
             self.headers = values.headers | dict.fromkeys(endings, b"")
             self._small = {n: values.records[n] for n in values if not n.startswith(STREAM)}
@@ -187,9 +201,9 @@ def _task(state: TaskState, digest: bytes) -> dict[str, Any]:
     return {"state": state, "join": join, "period": state.streams.period, "digest": digest}
 
 
-def _assemble(values: Mapping[str, Any]) -> TaskState:
+def _assemble(task: dict[str, Any], values: Mapping[str, Any]) -> TaskState:
     """The reverse of `_values` and `_task`."""
-    state: TaskState = (task := values[TASK])["state"]
+    state: TaskState = task["state"]
     waiting: list[Entry] = []
     join, streams, finished = state.join, state.streams, {}
     for record in values:
@@ -218,13 +232,11 @@ def _digest(headers: Mapping[str, bytes]) -> bytes:
     return hashlib.sha256(b"".join(listed)).digest()
 
 
-def read_status(url: str, job: Job) -> Status:
+def read_status(url: str, job: Job, key: bytes | None = None, trusted: bool = True) -> Status:
     """What the checkpoints at `url` hold. `job` gives only the means of access."""
-    checkpoints = Checkpoints(url, job)
+    stored = Checkpoints(url, job, key, trusted)
     try:
-        states = [
-            _assemble(checkpoints.open(found, True)) for found in checkpoints.store.read_all()
-        ]
+        states = [stored.assemble(stored.open(found, True)) for found in stored.store.read_all()]
     except (Unavailable, OSError, CheckpointError) as error:
         raise JobError(str(error)) from error
     if not states:

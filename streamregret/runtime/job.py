@@ -60,6 +60,7 @@ class Columns(Section, frozen=True):
     label: str | None = None
     time: str | None = None
     issued: str | None = None
+    weight: str | None = None
     id: str | None = None
     key: str | None = None
     served: str | None = None
@@ -119,10 +120,19 @@ class Job(Section, frozen=True):
     delay: Annotated[int, Meta(ge=0)] | str | None = None
     """Rounds, or a span such as "48h"."""
 
+    sample_weight: str | None = None
+
+    model: Any = None
+    """The model, or its name as FILE.py:NAME. Once the job is resolved, its `Recipe`."""
+    challengers: dict[str, Any] = {}
+    auto_promote: bool = False
+    metrics: tuple[Any, ...] = ()
+    code: tuple[str, ...] = ()
+    """The files that the models came from."""
     learner: str = "blend"
     options: dict[str, Any] = {}
     """Further arguments for the learner."""
-    loss: str | None = None
+    loss: Any = None
     classes: tuple[str, ...] = ()
     windows: tuple[Count | str, ...] = (1000,)
     switches: Annotated[int, Meta(ge=0)] = 5
@@ -147,12 +157,30 @@ class Job(Section, frozen=True):
     """Settings for kafka-python. A table named "host:port" holds those for one cluster."""
 
 
+MODEL = "model"
+"""The `learner` of a job that has users' own models."""
+PAIRED = "(y)"
+"""The `target` of events that come as `(x, y)`."""
 OUTPUTS = ("output", "weights", "dead_letter")
 TUNABLE_OPTIONS = {
-    *("windows", "switches", "alert", "exploration", "k", "seed"),
+    *("windows", "switches", "alert", "exploration", "k", "seed", "auto_promote"),
     *("max_pending", "max_features", "max_candidates", "max_arms", "max_weights"),
 }
 """The learners' parameters that can change around what has been learnt."""
+
+
+def classifies(job: Job) -> bool:
+    of_model = callable(job.loss) and any(recipe.classifies for recipe in recipes(job))
+    return bool(job.classes) or job.loss in ("log", "brier", "0-1") or of_model
+
+
+def recipes(job: Job) -> list[Any]:
+    return [*filter(None, [job.model]), *job.challengers.values()]
+
+
+def imputes(job: Job) -> bool:
+    """Whether a table's empty cells are to reach the models, as None."""
+    return any(recipe.imputes for recipe in recipes(job)[:1])
 
 
 def urls(address: Address | None) -> tuple[str, ...]:
@@ -190,7 +218,9 @@ def load_job(path: Path | None, overrides: Mapping[str, Any]) -> Job:
         for name, value in overrides.items():
             both = isinstance(value, dict) and isinstance(settings.get(name), dict)
             settings[name] = settings[name] | value if both else value
-        return msgspec.convert(_unpinned(settings), Job)
+        job = msgspec.convert(_unpinned(settings), Job)
+        joins = job.join.window is not None or job.join.labels
+        return msgspec.structs.replace(job, id="id") if joins and not job.id else job
     except OSError as error:
         raise JobError(f"cannot read {path}: {error.strerror}") from error
     except ValueError as error:
@@ -203,6 +233,7 @@ def _unpinned(settings: Mapping[str, Any]) -> dict[str, Any]:
     pinned = msgspec.structs.asdict(msgspec.convert(plain.pop("columns", {}), Columns))
     pinned["use"] = pinned.pop("candidates") + pinned.pop("features")
     pinned["target"], pinned["ignore"] = pinned.pop("label"), pinned.pop("ignored")
+    pinned["sample_weight"] = pinned.pop("weight")
     for name, value in pinned.items():
         if value and name in ("use", "ignore"):
             plain[name] = [*msgspec.convert(plain.get(name, ()), list[str]), *value]

@@ -8,11 +8,12 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
-from streamregret.runtime.adapters.registry import find_learner
+from streamregret.runtime.adapters.registry import build_adapter, find_learner
 from streamregret.runtime.checkpoints import Checkpoints
 from streamregret.runtime.decode.times import NAMED_FORMATS
 from streamregret.runtime.errors import JobError, Unavailable
-from streamregret.runtime.job import OUTPUTS, Job, duration, spans, urls
+from streamregret.runtime.job import MODEL, OUTPUTS, Job, duration, spans, urls
+from streamregret.runtime.models.resolving import resolve
 from streamregret.runtime.ordering.sorting import OutOfOrder
 from streamregret.runtime.problems import check_usable, summarise
 from streamregret.runtime.protocols import Assignment, Source, open_source
@@ -36,8 +37,8 @@ class Runner:
     """
 
     def __init__(self, job: Job, source: Source | None = None) -> None:
+        self.job = job = resolve(job)
         _check(job)
-        self.job = job
         self._source = source
         self._checkpoints: Checkpoints | None = None
         self._tasks: dict[int, Task] = {}
@@ -110,6 +111,8 @@ class Runner:
                     f"a group cannot checkpoint to {job.checkpoint}, since state has to move with "
                     "its partition to another worker: give a kafka:// checkpoint, or no group"
                 )
+            if job.learner == MODEL or job.metrics:  # Better to fail now than at a checkpoint.
+                checkpoints.dumps("", build_adapter(job))
             if checkpoints.store.shared:  # Check first: a claim would fence the rightful job.
                 for found in itertools.islice(checkpoints.store.read_all(), 1):
                     state = checkpoints.check(checkpoints.open(found))
@@ -227,6 +230,10 @@ def _check(job: Job) -> None:
         raise JobError("--delay, --issued and --wait each say when a label is learnt: give one")
     if (delayed or job.issued or job.pivot) and not learner.predicts:
         raise JobError(f"--delay, --issued and --pivot are for forecasts, not for {job.learner}")
+    if (job.sample_weight or job.metrics or job.auto_promote) and not learner.predicts:
+        raise JobError(f"--sample-weight, --metric and --auto-promote are not for {job.learner}")
+    if job.pivot and job.learner == MODEL:
+        raise JobError("--pivot makes forecasts to blend, and not features for a --model")
     if job.time_format and "%" not in job.time_format and job.time_format not in NAMED_FORMATS:
         known = ", ".join(NAMED_FORMATS)
         raise JobError(f"--time-format is a pattern such as %d/%m/%Y, or one of: {known}")

@@ -1,5 +1,6 @@
 """Which of a job's settings a checkpoint depends on."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -7,9 +8,10 @@ import msgspec
 from streamregret.runtime.job import TUNABLE_OPTIONS, Job
 
 FIXED = {"target", "time", "id", "key", "served", "learner", "loss", "classes", "group"}
-FIXED |= {"pivot", "issued", "delay"}
+FIXED |= {"pivot", "issued", "delay", "sample_weight"}
 """Under another value the state would mean something else. So it would under most `options`."""
 APPLIED = {"windows", "switches", "alert", "join.default", "limits.pending", "limits.key_idle"}
+APPLIED |= {"model", "challengers", "metrics", "auto_promote"}
 """A change of these is applied to each stream. Any other setting is just read from the job."""
 
 
@@ -31,7 +33,18 @@ def conflict(stored: dict[str, Any], job: Job) -> str | None:
 
 
 def _flat(job: Job) -> dict[str, Any]:
-    flat: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(job))
+    flat: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(_named(job), enc_hook=_name))
     for table in "join", "limits", "options":
         flat |= {f"{table}.{name}": value for name, value in flat.pop(table).items()}
     return flat
+
+
+def _named(job: Job) -> Job:
+    """A metric may be a dataclass or a list, which would be encoded with its state."""
+    return msgspec.structs.replace(job, metrics=tuple(map(_name, job.metrics)))
+
+
+def _name(value: Any) -> str:
+    """Of a model's recipe, a function or any other object."""
+    names = (getattr(value, name, None) for name in ("fingerprint", "__qualname__"))
+    return next(filter(None, names), None) or re.sub(r" at 0x\w+", "", repr(value))

@@ -45,15 +45,19 @@ class Status:
     problem: str | None = None
     """Why the run is unhealthy, if it is."""
 
-    def to_dict(self) -> dict[str, Any]:
+    @property
+    def events(self) -> dict[str, Any]:
         events: dict[str, Any] = {"read": self.read, "rejected": sum(self.rejected.values())}
         if self.outcomes:
             events["outcomes"] = dict(sorted(self.outcomes.items()))
+        return events
+
+    def to_dict(self) -> dict[str, Any]:
         reports = {name: self.streams[name].report().to_dict() for name in sorted(self.streams)}
         extra = {"problems": [problem._asdict() for problem in self.input_problems]}
         extra = extra if self.input_problems else {}
         assumed = {"delay": self.delay} if any(self.delay.values()) else {}
-        return {"events": events, **extra, **assumed, "streams": reports}
+        return {"events": self.events, **extra, **assumed, "streams": reports}
 
     @property
     def assumption(self) -> str:

@@ -8,7 +8,7 @@ from streamregret.regret.accumulator import FIRST_ROUNDS
 from streamregret.runtime.adapters.base import LearnerAdapter
 from streamregret.runtime.adapters.registry import build_adapter, find_learner
 from streamregret.runtime.batches import LOOSE, Events
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import MODEL, Job
 
 MANY_ROUNDS = 127
 """The room that a learner starts with, if its first batch is more than a new one has room for."""
@@ -26,6 +26,8 @@ class LearnerFactory:
         self._template = functools.lru_cache(64)(self._pickled)
 
     def make(self, first: Events | None) -> LearnerAdapter:
+        if self.job.learner == MODEL or callable(self.job.loss):  # Users' code may not pickle.
+            return build_adapter(self.job)
         size = 0, 0
         if first and self._sized and LOOSE not in first.features:
             cells = (column.item(0) for column in first.features.values())

@@ -15,7 +15,7 @@ from streamregret.runtime.decode.decoder import Decoder
 from streamregret.runtime.decode.opening import Opening
 from streamregret.runtime.decode.schema import Schema
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job, duration, spans
+from streamregret.runtime.job import Job, classifies, duration, spans
 from streamregret.runtime.ordering.delay import Delay
 from streamregret.runtime.ordering.join import Join
 from streamregret.runtime.ordering.merge import Merge
@@ -33,12 +33,14 @@ class TaskState(Stateful, tag="task state"):
 
     _stored = """
         settings partitions total bookmark offsets written read opening repeats decoder orders merge
-        pivot watermark delay rejected first_rejects
+        pivot watermark delay rejected first_rejects code
     """
     _transient = "join streams"
 
     def __init__(self, job: Job, partitions: Sequence[Partition], total: int) -> None:
         self.settings = settings(job)
+        self.code = list(job.code)
+        """The files that hold the code of users' models, which loading them may need."""
         self.partitions = list(partitions)
         self.total = total
         """How many partitions each topic had."""
@@ -75,6 +77,7 @@ class TaskState(Stateful, tag="task state"):
         before, now = self.settings, settings(job)
         changed = {name for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
         self.settings, streams = now, self.streams
+        self.code = [*dict.fromkeys([*job.code, *self.code])]
         if self.decoder.configure(job) and self.read:
             self.opening = None  # A column is in or out from now on, and not from the start.
         skew = None if job.limits.skew is None else duration(job.limits.skew)
@@ -135,7 +138,7 @@ def _default_label(job: Job) -> float | str | None:
     number = cells.number(given, truth=True)
     if number is not None and math.isfinite(number) and not job.classes:
         return number
-    if (text := cells.text(given)) in job.classes or (job.loss == "log" and not job.classes):
+    if (text := cells.text(given)) in job.classes or (classifies(job) and not job.classes):
         return text
     fit = "one of --classes" if job.classes else "a number"
     raise JobError(f"the default label {cells.shown(text)} is not {fit}")

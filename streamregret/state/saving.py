@@ -40,16 +40,7 @@ def save(model: object, path: str | os.PathLike[str], *, key: bytes | None = Non
 
 
 def load(path: str | os.PathLike[str], *, key: bytes | None = None, trusted: bool = True) -> Any:
-    """Read what `save` wrote.
-
-    Parameters
-    ----------
-    key
-        If given, the file must be signed with it.
-    trusted
-        Whether an unsigned file may hold pickles, which can run any code. Pass False for a file
-        that others could have written.
-    """
+    """Read what `save` wrote. Unless it is `trusted` or signed, it may hold no pickle."""
     return loads(Path(path).read_bytes(), key, trusted, str(path))
 
 
@@ -63,8 +54,7 @@ def dumps(state: object, key: bytes | None = None, trusted: bool = True, name: s
                 f"a {error} has to be pickled, which a shared store allows only under a "
                 "signature: set signing_key"
             ) from None
-        _Pickler(file := io.BytesIO(), protocol=5).dump(state)
-        body = [None, file.getvalue()]
+        body = [None, _pickled(state)]
     return seal(name, msgspec.msgpack.encode(body), key)
 
 
@@ -84,9 +74,23 @@ def loads(data: bytes, key: bytes | None = None, trusted: bool = True, what: str
     raise CheckpointError(f"{what} holds pickled models, and no key was given to check them with")
 
 
-class _Pickler(pickle.Pickler):
-    def persistent_id(self, value: Any) -> str | None:
-        return "component" if value is blank else None
+def _pickled(state: object) -> bytes:
+    """Code goes by its name where it has one, so that it outlives this version of Python."""
+    try:
+        return _dumped(state, pickle.Pickler)
+    except (pickle.PicklingError, AttributeError):  # As for a lambda in a pipeline.
+        import cloudpickle
+
+        return _dumped(state, cloudpickle.Pickler)
+
+
+def _dumped(state: object, kind: Any) -> bytes:
+    class Pickler(kind):  # type: ignore[misc]
+        def persistent_id(self, value: Any) -> str | None:
+            return "component" if value is blank else None
+
+    Pickler(file := io.BytesIO(), protocol=5).dump(state)
+    return file.getvalue()
 
 
 class _Unpickler(pickle.Unpickler):

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from streamregret.runtime.decode.roles import verbatim_fields
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret_connectors.files.ahead import Ahead
@@ -91,7 +90,7 @@ class File:
                     return
                 from streamregret_connectors.files.parquet import read_parquet
 
-                for columns, fraction in read_parquet(file, verbatim_fields(self._job)):
+                for columns, fraction in read_parquet(file, self._job):
                     self.fraction = fraction
                     yield columns
 

@@ -1,7 +1,7 @@
 """Reads and writes Parquet."""
 
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
@@ -9,9 +9,11 @@ from typing import IO, Any
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile, ParquetWriter
 
-from streamregret.runtime.batches import Column, Rows
+from streamregret.runtime.batches import GIVEN, Column, Rows
 from streamregret.runtime.decode.cells import as_list, objects, texts
-from streamregret.runtime.decode.roles import among
+from streamregret.runtime.decode.roles import among, verbatim_fields
+from streamregret.runtime.job import MODEL, Job, imputes
+from streamregret.runtime.models.inputs import without_gaps
 from streamregret.runtime.protocols import Sink
 from streamregret_connectors.files.arrow import to_column
 from streamregret_connectors.files.draft import Draft
@@ -19,11 +21,9 @@ from streamregret_connectors.files.draft import Draft
 _BATCH_BYTES = 1 << 22
 
 
-def read_parquet(
-    file: IO[bytes], verbatim: Collection[str]
-) -> Iterator[tuple[dict[str, Column], float]]:
+def read_parquet(file: IO[bytes], job: Job) -> Iterator[tuple[dict[str, Column], float]]:
     """Batches of columns, each with the fraction of the file read so far."""
-    layout = ParquetFile(file).metadata
+    layout, verbatim = ParquetFile(file).metadata, verbatim_fields(job)
     groups = [layout.row_group(number) for number in range(layout.num_row_groups)]
     row_bytes = max((group.total_byte_size // (group.num_rows or 1) for group in groups), default=0)
     size, done = 1 + _BATCH_BYTES // max(row_bytes, 8 * layout.num_columns, 64), 0
@@ -38,6 +38,9 @@ def read_parquet(
         done += len(batch)
         leaves = _leaves(batch.schema.names, batch.columns)
         columns = {name: _plain(cells, among(name, verbatim)) for name, cells in leaves}
+        if job.learner == MODEL:
+            gaps = imputes(job)
+            columns[GIVEN] = objects([without_gaps(row, gaps) for row in batch.to_pylist()])
         yield columns, done / layout.num_rows
 
 

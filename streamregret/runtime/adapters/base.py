@@ -9,13 +9,12 @@ import numpy as np
 
 from streamregret.regret.report import Report, Standing
 from streamregret.regret.verdict.alert import Alert
-from streamregret.runtime.batches import Events
+from streamregret.runtime.batches import PARSED, Column, Events
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import TUNABLE_OPTIONS, Job
 from streamregret.runtime.ordering.steps import Steps
 from streamregret.state import Stateful
 
-PARSED = "\0parsed"
 Features = dict[str, Any]
 Answer = tuple[Any, ...]
 """A value for each of the adapter's `outputs`."""
@@ -33,6 +32,11 @@ def tracking(job: Job) -> dict[str, Any]:
     windows = tuple(int(w) if str(w).isdigit() else w for w in job.windows)
     alert = Alert(**job.alert) if job.alert else None
     return {"windows": windows, "switches": job.switches, "alert": alert}
+
+
+def sample_weights(events: Events) -> Column:
+    given = events.weights
+    return np.ones(len(events)) if given is None else np.where(np.isnan(given), 1.0, given)
 
 
 def parse_rows(events: Events, parse: Callable[[Features], Any]) -> dict[int, ValueError]:
@@ -65,17 +69,18 @@ class LearnerAdapter(Stateful, ABC):
         events, answers, refusals = steps.events, list[Answer](), {}
         labels, times = events.values(events.labels), events.values(events.times)
         rows = (events[steps.serving] if any(steps.waiting) else events).rows()
-        each = zip(labels, times, steps.serving.tolist(), steps.waiting, strict=True)
-        for step, (y, time, serving, entry) in enumerate(each):
+        weights = sample_weights(events).tolist()
+        each = zip(labels, times, weights, steps.serving.tolist(), steps.waiting, strict=True)
+        for step, (y, time, w, serving, entry) in enumerate(each):
             answer: Answer = ()
             try:
                 if entry is None:
-                    answer = self.answer(next(rows), y, time)
+                    answer = self.answer(next(rows), y, time, w)
                 elif serving:
                     answer, entry.ticket = self.serve(next(rows), time)
                 elif entry.ticket is not None:
                     ticket, entry.ticket = entry.ticket, None
-                    self.settle(ticket, y, time)
+                    self.settle(ticket, y, time, w)
             except JobError:
                 raise
             except ValueError as error:
@@ -84,7 +89,7 @@ class LearnerAdapter(Stateful, ABC):
         return Played(answers, refusals)
 
     @abstractmethod
-    def answer(self, x: Features, y: Any, time: float | None) -> Answer:
+    def answer(self, x: Features, y: Any, time: float | None, w: float) -> Answer:
         """Serve an event that does not wait, and learn from it unless `y` is None."""
 
     @abstractmethod
@@ -92,7 +97,7 @@ class LearnerAdapter(Stateful, ABC):
         """Serve an event whose label is yet to come, and give a ticket that can be stored."""
 
     @abstractmethod
-    def settle(self, ticket: Any, y: Any, time: float | None) -> None:
+    def settle(self, ticket: Any, y: Any, time: float | None, w: float) -> None:
         """Score a prediction and learn from its label, or if `y` is None, drop it."""
 
     def prepare(self, events: Events) -> dict[int, ValueError]:
@@ -114,6 +119,11 @@ class LearnerAdapter(Stateful, ABC):
     def room(self) -> float:
         """How many predictions the learner can keep waiting."""
         return math.inf
+
+    @property
+    def model(self) -> Any:
+        """What a user would go on predicting with."""
+        return self.learner
 
     def report(self, detail: bool = True) -> Report:
         report: Report = self.learner.report(detail)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -13,9 +13,16 @@ from streamregret.estimators._scoring.driver import REPEATED, UNSERVED
 from streamregret.estimators.blend import BlendClassifier, BlendRegressor
 from streamregret.estimators.monitor import MonitorClassifier, MonitorRegressor
 from streamregret.regret.comparators.optional import Comparisons
-from streamregret.runtime.adapters.base import Answer, Features, LearnerAdapter, Played, tracking
+from streamregret.runtime.adapters.base import (
+    Answer,
+    Features,
+    LearnerAdapter,
+    Played,
+    sample_weights,
+    tracking,
+)
 from streamregret.runtime.batches import LOOSE, Column, Events
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import MODEL, Job, classifies
 from streamregret.runtime.ordering.steps import Steps
 
 FEWEST_FOR_COLUMNS = 4
@@ -28,6 +35,11 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
     def __init__(self, learner: Any) -> None:
         self.learner = learner
 
+    def adopt(self, fresh: Self) -> None:
+        super().adopt(fresh)
+        board = fresh.learner._scoreboard
+        self.learner.keep_metrics(board and [*board.blank.values()])
+
     def play(self, steps: Steps) -> Played:
         events = steps.events
         if len(events) >= FEWEST_FOR_COLUMNS and LOOSE not in events.features:
@@ -35,8 +47,9 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
                 np.full(len(events), np.nan) if c is None else c
                 for c in (events.labels, events.times)
             )
+            weights = None if events.weights is None else sample_weights(events)
             route = functools.partial(_route, steps) if any(steps.waiting) else None
-            predictions = self.learner.replay(events.features, labels, times, None, route)
+            predictions = self.learner.replay(events.features, labels, times, weights, route)
             if predictions is not None:
                 return Played(self._answers(predictions), {})
         return super().play(steps)
@@ -53,9 +66,9 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
                         refusals.setdefault(row, error)
         return refusals
 
-    def answer(self, x: Features, y: Any, time: float | None) -> Answer:
+    def answer(self, x: Features, y: Any, time: float | None, w: float) -> Answer:
         if y is not None:
-            return _answer(self.learner.learn_predict_one(x, y, time=time))
+            return _answer(self.learner.learn_predict_one(x, y, time=time, w=w))
         prediction, row = self.learner.hold(x, time)
         self.learner.settle(row, x, None, time)
         return _answer(prediction)
@@ -66,9 +79,9 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
         ticket = (row, msgspec.json.encode(x)) if self.learner.learns_features else row
         return _answer(prediction), ticket
 
-    def settle(self, ticket: Any, y: Any, time: float | None) -> None:
+    def settle(self, ticket: Any, y: Any, time: float | None, w: float) -> None:
         row, features = ticket if self.learner.learns_features else (ticket, b"{}")
-        self.learner.settle(row, msgspec.json.decode(features), y, time)
+        self.learner.settle(row, msgspec.json.decode(features), y, time, w)
 
     def reserve(self, features: int, rounds: int) -> None:
         if not self.learner.learns_features and len(getattr(self.learner, "classes_", ())) <= 2:
@@ -108,10 +121,6 @@ def _route(steps: Steps, free: list[int], take: Callable[[], int]) -> list[int]:
     return rows
 
 
-def classifies(job: Job) -> bool:
-    return bool(job.classes) or job.loss in ("log", "brier")
-
-
 def parameters(job: Job) -> dict[str, Any]:
     """The arguments of the job's estimator."""
     given: dict[str, Any] = {
@@ -120,7 +129,11 @@ def parameters(job: Job) -> dict[str, Any]:
     given = tracking(job) | given | {"max_pending": job.limits.pending + 1} | job.options
     if isinstance(given.get("comparisons"), dict):
         given["comparisons"] = Comparisons(**given["comparisons"])
-    if job.served and job.learner != "blend":
+    if job.auto_promote:
+        if not (job.served or job.learner == MODEL):
+            raise ValueError("--auto-promote needs a --model or a --served column to replace")
+        given["auto_promote"] = True
+    if job.served and job.learner not in ("blend", MODEL):
         raise ValueError(f"the {job.learner} learner serves its own predictions, not a column")
     return given
 

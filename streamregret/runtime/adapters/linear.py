@@ -8,8 +8,8 @@ from streamregret.convex import Ball, Box, Domain, Method, Simplex, Unconstraine
 from streamregret.estimators.adaptive import AdaptiveClassifier, AdaptiveRegressor
 from streamregret.estimators.convex import ConvexClassifier, ConvexRegressor
 from streamregret.estimators.strongly_adaptive import StronglyAdaptive
-from streamregret.runtime.adapters.forecasts import ForecastAdapter, classifies, parameters
-from streamregret.runtime.job import Job
+from streamregret.runtime.adapters.forecasts import ForecastAdapter, parameters
+from streamregret.runtime.job import Job, classifies
 
 DOMAINS: dict[str, Callable[..., Domain]] = {
     kind.__name__.lower(): kind for kind in (Unconstrained, Ball, Box, Simplex)

@@ -13,7 +13,6 @@ from streamregret.offpolicy.impression import LARGEST_REWARD, Shown, shown
 from streamregret.offpolicy.log_columns import LogColumns, batch
 from streamregret.offpolicy.tracker import OffPolicyTracker
 from streamregret.runtime.adapters.base import (
-    PARSED,
     Answer,
     Features,
     LearnerAdapter,
@@ -21,7 +20,7 @@ from streamregret.runtime.adapters.base import (
     parse_rows,
     tracking,
 )
-from streamregret.runtime.batches import Column, Events, present
+from streamregret.runtime.batches import PARSED, Column, Events, present
 from streamregret.runtime.decode import cells
 from streamregret.runtime.decode.roles import fold
 from streamregret.runtime.errors import JobError
@@ -83,7 +82,7 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
         self.learner.update_many(rewards, chances.pop(PROPENSITY), chances, time=events.times)
         return Played(repeat(()), {})
 
-    def answer(self, x: Features, y: Any, time: float | None) -> Answer:
+    def answer(self, x: Features, y: Any, time: float | None, w: float) -> Answer:
         record = _shown(x)
         if y is None:
             raise ValueError(NO_REWARD)
@@ -95,7 +94,7 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
             raise JobError(NO_DEFAULT)
         return (), _encode(_shown(x))
 
-    def settle(self, ticket: bytes, y: Any, time: float | None) -> None:
+    def settle(self, ticket: bytes, y: Any, time: float | None, w: float) -> None:
         if y is not None:
             self.learner.record([y], [_decode(ticket)], None, time)
 

@@ -8,14 +8,13 @@ from streamregret.bandit.decisions import Draw
 from streamregret.bandit.offers import Arms, Offer, flatten
 from streamregret.regret.report import Report
 from streamregret.runtime.adapters.base import (
-    PARSED,
     Answer,
     Features,
     LearnerAdapter,
     parse_rows,
     tracking,
 )
-from streamregret.runtime.batches import Events
+from streamregret.runtime.batches import PARSED, Events
 from streamregret.runtime.decode.cells import shown
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
@@ -61,7 +60,7 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
 
         return parse_rows(events, request)
 
-    def answer(self, x: Features, y: Any, time: float | None) -> Answer:
+    def answer(self, x: Features, y: Any, time: float | None, w: float) -> Answer:
         raise ValueError(NO_ID if y is None else NOT_A_LOG)
 
     def serve(self, x: Features, time: float | None) -> tuple[Answer, Draw]:
@@ -69,7 +68,7 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
         self.served, self.waiting = self.served + 1, self.waiting + 1
         return (arms, propensities), draw
 
-    def settle(self, ticket: Draw, y: Any, time: float | None) -> None:
+    def settle(self, ticket: Draw, y: Any, time: float | None, w: float) -> None:
         self.waiting -= 1
         if y is None:
             return

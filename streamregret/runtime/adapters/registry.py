@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamregret.runtime.adapters.base import LearnerAdapter
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import MODEL, Job
 
 
 class LearnerKind(NamedTuple):
@@ -66,6 +66,7 @@ LEARNERS = {
     "newton": _method("OnlineNewtonStep"),
     "coin-betting": _method("CoinBetting"),
     "ader": _method("Ader"),
+    MODEL: LearnerKind("models:ModelAdapter"),
     "logs": LearnerKind("logs:LogAdapter", verbatim=("item", "item_id", "choice")),
     "bandit": _policy("AdaptiveBandit"),
     "contextual-bandit": _policy("AdaptiveContextualBandit"),
@@ -84,6 +85,8 @@ def build_adapter(job: Job) -> LearnerAdapter:
     parts = [resolve_name(f"streamregret:{kind.part}")] if kind.part else []
     try:
         adapter: LearnerAdapter = resolve_name(f"{__package__}.{kind.builder}")(job, *parts)
+        if job.metrics:
+            adapter.learner.keep_metrics(job.metrics)
     except (TypeError, ValueError) as error:
         raise JobError(str(error)) from error
     return adapter

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamregret.runtime.batches import LOOSE, Batch, Column, Events, Reject, present
+from streamregret.runtime.batches import LOOSE, PARSED, Batch, Column, Events, Reject, present
 from streamregret.runtime.decode import cells, roles, times
 from streamregret.runtime.decode.cells import Cells, Floats, shown
 from streamregret.runtime.decode.faults import Faults, InputProblem, Unreadable, reject
@@ -18,7 +18,8 @@ from streamregret.runtime.decode.records import MAX_FIELDS, MAX_NAME, Table, rea
 from streamregret.runtime.decode.roles import among, find, fold, no_column
 from streamregret.runtime.decode.schema import EMPTY, IGNORED, SERVED, USED, Schema, Summary
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job, spans
+from streamregret.runtime.job import MODEL, Job, spans
+from streamregret.runtime.models.inputs import Inputs
 from streamregret.runtime.ordering.pivot import NAME, VALUE
 from streamregret.state import Stateful
 
@@ -44,7 +45,7 @@ class Decoder(Stateful, tag="decoder"):
     """
 
     _stored = "schema trials events unreadable chosen required tolerated"
-    _transient = "job fields features needs_time header_checked"
+    _transient = "job fields features inputs needs_time header_checked"
 
     def __init__(self, job: Job, schema: Schema) -> None:
         self.events = 0
@@ -70,6 +71,7 @@ class Decoder(Stateful, tag="decoder"):
         self.chosen, self.header_checked = _chosen(job), bool(job.join.labels)
         self.fields = roles.role_fields(job, schema.found)
         self.features = Features(Judge(job, schema), self.trials)
+        self.inputs = job.learner == MODEL and Inputs(job, self.fields, self.features.judge.row)
         by_time = bool(self.fields["issued"] or job.pivot)
         self.needs_time = by_time or bool(spans(job))
         # --labels implies --id id, which rows that meet by their time do not need.
@@ -158,6 +160,10 @@ class Decoder(Stateful, tag="decoder"):
             _check_width(events, limit, faults, whole_table=batch.columns is not None)
         if self.fields["issued"]:
             self._read_issued(events, one["issued"], faults)
+        if one["weight"] is not None:
+            events.weights = self._weights(one["weight"], faults)
+        if self.inputs:
+            events.features = {PARSED: self.inputs.read(batch, table, self.schema.types, events)}
         self._check_whole(events, faults)
         return events
 
@@ -191,6 +197,13 @@ class Decoder(Stateful, tag="decoder"):
                     why = f"the {role} is {shown(name)}; {cells.hint(name)}"
                     faults.add_cell(row, self.schema.named(role)[0], name, why, "malformed")
         return names
+
+    def _weights(self, column: Cells, faults: Faults) -> Floats:
+        weights, others = cells.numbers(column)
+        for row in [*others, *np.flatnonzero((weights < 0) | np.isinf(weights)).tolist()]:
+            why = f"the weight {shown(column[row])} is not a finite number from 0 up"
+            faults.add_cell(row, self.fields["weight"][0], column[row], why, "bad_weight")
+        return weights
 
     def _seconds(self, role: str, column: Cells, faults: Faults) -> Floats:
         seconds, wrong = times.read_times(column, self.job.time_format or self.schema.time_format)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamregret.runtime.batches import Batch, Reject
+from streamregret.runtime.batches import GIVEN, Batch, Reject
 from streamregret.state import record
 
 _LONGEST_DETAIL = 1_000
@@ -80,7 +80,7 @@ def reject(batch: Batch, row: int, reason: str, detail: str) -> Reject:
         record = batch.records[row]
     else:
         record = msgspec.json.encode(
-            {name: cells.item(row) for name, cells in batch.columns.items()}
+            {name: cells.item(row) for name, cells in batch.columns.items() if name != GIVEN}
         )
     kept = None if record is None else record.decode(errors="backslashreplace")
     return Reject(int(batch.offsets[row]), reason, detail, kept)

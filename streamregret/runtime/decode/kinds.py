@@ -14,7 +14,7 @@ from streamregret.runtime.decode.faults import InputProblem
 from streamregret.runtime.decode.labels import Labels
 from streamregret.runtime.decode.roles import among, fold
 from streamregret.runtime.decode.schema import Schema, Yardstick
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import MODEL, Job
 from streamregret.state import record
 
 FEWEST = 5
@@ -67,6 +67,9 @@ class Judge:
         if kind := self.by_name(name):
             kinds[name] = kind
             return True
+        if self.job.learner == MODEL:
+            kinds[name] = self.used_as(name)
+            return True
         if not self.learner.takes_text and self.labels.is_vote(name, first):
             kinds[name], self.schema.voters[name] = self.used_as(name), None
             return True
@@ -86,6 +89,8 @@ class Judge:
             return schema.NOT_PIVOTED
         if not fold(name).startswith(self.row):
             return schema.ENVELOPE
+        if self.job.learner == MODEL:
+            return None
         if _ID.fullmatch(own := name[len(self.row) :]):
             return schema.ID_NAME
         if _CLOCK.fullmatch(own) or (not self.learner.takes_text and _CALENDAR.fullmatch(own)):

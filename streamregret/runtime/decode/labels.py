@@ -1,7 +1,7 @@
 """Reads labels, and finds the classes that a row of probabilities is about."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +13,8 @@ from streamregret.runtime.decode.cells import Cells, listed, shown
 from streamregret.runtime.decode.faults import Faults
 from streamregret.runtime.decode.roles import fold
 from streamregret.runtime.decode.schema import Schema
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import MODEL, Job, classifies
+from streamregret.runtime.models.inputs import typed
 
 _SEPARATORS = "._:- "
 
@@ -21,10 +22,10 @@ _SEPARATORS = "._:- "
 class Labels:
     def __init__(self, job: Job, schema: Schema, takes_text: bool) -> None:
         self.name = job.target
-        self.classifies = job.loss in ("log", "brier")
-        self.any_class = self.classifies and takes_text
+        self.classifies = classifies(job) and job.loss is not None
+        self.any_class = self.classifies and takes_text and not (job.model and job.model.binary)
         """Whether the learner meets its classes as they come."""
-        self.takes_text = takes_text
+        self.takes_text, self.as_given = takes_text, self.any_class and job.learner == MODEL
         self.classes, self.by_class = schema.classes, schema.by_class
 
     @property
@@ -56,6 +57,8 @@ class Labels:
     def read(self, column: Cells, faults: Faults) -> Column:
         if self.classes:
             return self._read_classes(column, faults)
+        if self.as_given:
+            return cells.objects([*map(_class, cells.as_list(column))])
         labels, others = cells.numbers(column, truth=True)
         for row in np.flatnonzero(np.isinf(labels)).tolist():
             faults.add(row, "bad_label", "the label is infinite")
@@ -65,6 +68,7 @@ class Labels:
         # The reward of a list is the list of its clicks.
         lists = {row: cell for row, cell in given.items() if self.takes_text and type(cell) is list}
         hint = "for class labels, " + ("use --loss log" if self.takes_text else "name --classes")
+        hint = "the model takes only true and false" if self.takes_text and self.binary else hint
         for row in (row for row in others if row not in lists):
             why = (
                 f"the label {shown(column[row])} is not a number; {cells.hint(given[row]) or hint}"
@@ -86,6 +90,20 @@ class Labels:
                 why = f"the label {shown(label)} is not one of {listed(self.classes)}"
                 faults.add_cell(row, self.name, label, why, "bad_label")
         return cells.objects(list(map(match.get, labels)))
+
+
+def _class(cell: Any) -> Any:
+    """One form for a class in any format: 7 for "7" and 7.0, and True for "true"."""
+    if type(cell) is bool:
+        return cell
+    label = typed(cell)
+    if (
+        isinstance(cell, str)
+        and not isinstance(label, bool)
+        and cells.text(label) != cells.text(cell)
+    ):
+        return cells.text(cell)  # As "007" and "None" are.
+    return label if isinstance(label, Hashable) else str(label)
 
 
 @lru_cache

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamregret.runtime.batches import Batch, Reject
+from streamregret.runtime.batches import GIVEN, Batch, Reject
 from streamregret.runtime.decode.cells import Cells
 from streamregret.runtime.decode.faults import reject
 from streamregret.runtime.decode.layouts import Layout, leaf_fields
@@ -38,6 +38,8 @@ class Table:
     columns: Mapping[str, Cells]
     loose: Sequence[Record] = ()
     """The rest of each record, if the fields are too sparse for columns."""
+    given: Cells | None = None
+    """Each record's features as Python objects, if the source has them."""
 
 
 class _Refused(Exception):
@@ -50,12 +52,12 @@ def read_table(batch: Batch, max_bytes: int, dense: Collection[str]) -> tuple[Ta
     Of sparse records, only the fields whose folded names are `dense` become columns.
     """
     if batch.columns is not None:
-        return Table(np.arange(len(batch.offsets)), batch.columns), []
-    table, rejects = _read_records(batch, max_bytes, dense, Layout.of(()), _EXAMPLES)
-    if batch.metadata:
-        beside = (batch.take(table.rows.tolist()) if rejects else batch).metadata
-        table = replace(table, columns={**table.columns, **beside})
-    return table, rejects
+        table, rejects = Table(np.arange(len(batch.offsets)), batch.columns), list[Reject]()
+    else:
+        table, rejects = _read_records(batch, max_bytes, dense, Layout.of(()), _EXAMPLES)
+    beside = (batch.take(table.rows.tolist()) if rejects and batch.metadata else batch).metadata
+    columns = {**table.columns, **beside}
+    return replace(table, columns=columns, given=columns.pop(GIVEN, None)), rejects
 
 
 def _read_records(
@@ -82,7 +84,7 @@ def _read_records(
             rejects[row] = reject(batch, row, *refusal.args)
             continue
         if layout and payload:
-            wider = _widened(layout, _parse(payload), batch.records) if examples else None
+            wider = _widened(layout, parse(payload), batch.records) if examples else None
             return _read_records(batch, max_bytes, dense, wider, examples - 1)
     rows = np.delete(np.arange(len(batch.records)), list(rejects))
     table = Table(rows, layout.columns(records)) if layout else _table(rows, records, dense)
@@ -116,7 +118,7 @@ def _read(payload: bytes | None, max_bytes: int) -> Record:
         raise _Refused("too_large", f"longer than {max_bytes:,} bytes (limits.record_bytes)")
     flat: Record = {}
     try:
-        _flatten(_parse(payload), "", flat, 1)
+        _flatten(parse(payload), "", flat, 1)
     except RecursionError:
         raise _Refused("too_deep", f"nested more than {MAX_DEPTH} deep") from None
     except UnicodeError:
@@ -128,7 +130,7 @@ def _read(payload: bytes | None, max_bytes: int) -> Record:
     return flat
 
 
-def _parse(payload: bytes) -> Record:
+def parse(payload: bytes) -> Record:
     try:
         return _decode(payload)
     except ValueError:

@@ -28,7 +28,7 @@ def among(name: str, fields: Collection[str]) -> bool:
 
 
 def unclaimed(job: Job, *names: str) -> list[str]:
-    named = filter(None, (job.key, job.served, job.issued, *pivot_fields(job)))
+    named = filter(None, (job.key, job.served, job.issued, job.sample_weight, *pivot_fields(job)))
     claimed = [job.target, *job.ignore, *job.use, *named]
     return [name for name in names if not among(name, claimed)]
 
@@ -50,6 +50,7 @@ def role_fields(job: Job, found: Mapping[str, str]) -> dict[str, list[str]]:
         "key": fields("key", job.key),
         "time": fields("time", job.time, *TIME_NAMES),
         "issued": fields("issued", job.issued),
+        "weight": fields("weight", job.sample_weight),
         "pivot names": pivot_fields(job)[:1],
         "pivot values": pivot_fields(job)[1:],
     }
@@ -66,6 +67,7 @@ def verbatim_fields(job: Job) -> list[str]:
 def required_fields(job: Job) -> list[tuple[str, str]]:
     """Each flag and the column that it names, if events would mean something else without it."""
     named = {"--time": job.time, "--id": job.id, "--key": job.key, "--issued": job.issued}
+    named["--sample-weight"] = job.sample_weight
     pairs = [*named.items(), ("--served", job.served), *(("--pivot", n) for n in pivot_fields(job))]
     return [(flag, name) for flag, name in pairs if name and not among(name, job.use)]
 

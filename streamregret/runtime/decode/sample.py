@@ -15,9 +15,12 @@ from streamregret.runtime.decode.records import read_table
 class Sample:
     def __init__(self, batches: Iterable[Batch], max_bytes: int) -> None:
         self.length = 0
+        self.untyped = False
+        """Whether the cells were written as text, as in CSV."""
         parts: dict[str, list[tuple[Column, Column]]] = {}
         for batch in batches:
             table, _ = read_table(batch, max_bytes, ())
+            self.untyped |= batch.columns is not None and table.given is None
             everywhere = np.arange(self.length, self.length + len(table.rows))
             loose: dict[str, dict[int, Any]] = {}
             for row, record in enumerate(table.loose, self.length):

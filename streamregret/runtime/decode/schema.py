@@ -11,7 +11,7 @@ from streamregret.state import record
 
 CANDIDATE, FEATURE, SERVED = "candidates", "features", "served"
 USED = frozenset({CANDIDATE, FEATURE, SERVED})
-ROLES = ("label", "time", "issued", "id", "key", "pivot names", "pivot values")
+ROLES = ("label", "time", "issued", "id", "key", "weight", "pivot names", "pivot values")
 EMPTY, IGNORED = "empty so far", "ignored"
 ID_NAME = "left out, an id or index"
 TIME_NAME = "left out, a time or counter"
@@ -51,10 +51,14 @@ class Schema:
     yardstick: Yardstick = field(default_factory=Yardstick)
     problems: dict[str, InputProblem] = field(default_factory=dict)
     """By column."""
+    types: dict[str, str] = field(default_factory=dict)
+    """For a user's model, what each column of a CSV file holds."""
 
     def reads_like(self, earlier: "Schema") -> bool:
         """Whether the events that were read under an earlier schema would come out the same."""
         fixed = "found", "classes", "by_class", "time_format"
+        if any(self.types.get(name) != kind for name, kind in earlier.types.items()):
+            return False
         return all(getattr(self, name) == getattr(earlier, name) for name in fixed) and all(
             (kind in USED, name in earlier.voters)
             == (self.kinds.get(name, kind) in USED, name in self.voters)

@@ -20,7 +20,8 @@ from streamregret.runtime.decode.labels import find_classes
 from streamregret.runtime.decode.opening import LONG_OPENING, OPENING, Opening
 from streamregret.runtime.decode.sample import Sample
 from streamregret.runtime.decode.schema import USED, Schema, Yardstick
-from streamregret.runtime.job import Job, spans
+from streamregret.runtime.job import MODEL, Job, spans
+from streamregret.runtime.models.inputs import cell_type
 
 FIRST_CELLS = 100
 """Of a column, by which it is judged."""
@@ -62,6 +63,8 @@ class Survey:
             self.judge = Judge(job, self.schema)
             self._judge_all()
         self._find_label_fields()
+        if job.learner == MODEL and sample.untyped:
+            self.schema.types = {name: cell_type(sample.cells[name]) for name in self.others}
         if self.judge.learner.blends and not job.pivot:
             self._doubt_long_table()
             self._doubt_percentages()

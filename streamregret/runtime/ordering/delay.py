@@ -26,6 +26,8 @@ class Target:
     ids: list[str] = field(default_factory=list)
     """Those that they came with."""
     due: bool = False
+    weight: float | None = None
+    """That of its label, if the label came apart."""
 
 
 @record("delayed stream")
@@ -101,6 +103,7 @@ class Delay(Stateful, tag="delay"):
             return
         if id and (early := join.early.entries.pop(id, None)) and label is None:
             label = early.label
+            entry.weight = entry.weight if early.weight is None else early.weight
         self.serial += 1
         if made is not None and id and job.id:
             entry.id = f"{made}\1{entry.time}\1{id.partition(MARK)[0]}\1{entry.key}"
@@ -124,7 +127,8 @@ class Delay(Stateful, tag="delay"):
             yield row, entry, False
             return
         target = self.targets.get(name) or self._open(name, entry.key, entry.time or 0.0)
-        target.label = entry.label if target.label is None else target.label
+        if target.label is None:
+            target.label, target.weight = entry.label, entry.weight
         if target.due or (by_time and target.forecasts):  # It has come, so it is known.
             yield from self._settle(name)
 
@@ -143,9 +147,11 @@ class Delay(Stateful, tag="delay"):
         return labels
 
     def _settle(self, name: str) -> list[Arrival]:
-        if (label := self.targets[name].label) is None:
+        if self.targets[name].label is None:
             return []
-        return [(NO_ROW, Entry(id, None, label), False) for id in self._drop(name).forecasts]
+        target = self._drop(name)
+        labels = (Entry(id, None, target.label, weight=target.weight) for id in target.forecasts)
+        return [(NO_ROW, label, False) for label in labels]
 
     def _drop(self, name: str) -> Target:
         for id in (target := self.targets.pop(name)).ids:

@@ -31,6 +31,7 @@ class Entry(msgspec.Struct, gc=False):
     serial: int = 0
     ticket: Any = None
     """What the learner needs to score the prediction. None if it refused to make one."""
+    weight: float | None = None
 
 
 def as_columns(entries: Iterable[Entry]) -> dict[str, tuple[Any, ...]]:
@@ -40,7 +41,8 @@ def as_columns(entries: Iterable[Entry]) -> dict[str, tuple[Any, ...]]:
 
 
 def from_columns(columns: Mapping[str, Sequence[Any]]) -> Iterable[Entry]:
-    return map(Entry, *(columns.get(name, ()) for name in Entry.__struct_fields__))
+    absent = itertools.repeat(None) if columns else ()
+    return map(Entry, *(columns.get(name, absent) for name in Entry.__struct_fields__))
 
 
 class Waiting(Stateful, tag="waiting entries"):
@@ -203,11 +205,13 @@ class Join(Stateful, tag="join"):
             self.count("duplicate")
         elif self.window is None:
             entry.label = label.label
+            entry.weight = entry.weight if label.weight is None else label.weight
             return self._finish(self.predictions.entries.pop(entry.id), "joined")
         elif (label.time or 0.0) > (entry.time or 0.0) + self.window:
             self.count("late")
         else:
             entry.label = label.label if entry.label is None else entry.label + label.label
+            entry.weight = entry.weight if label.weight is None else label.weight
             self.touched.add(entry.key)
         return None
 

@@ -17,7 +17,7 @@ from streamregret.runtime.ordering.join import MARK, Entry, Join
 
 ENDS = -1
 """In place of an event's row, for the end of a round that was served earlier."""
-_ROLES = operator.attrgetter("offset", "label", "time", "origin", "key")
+_ROLES = operator.attrgetter("offset", "label", "time", "origin", "key", "weight")
 
 
 class Steps(NamedTuple):
@@ -134,7 +134,7 @@ def _entries(events: Events) -> Iterator[Entry]:
     """Made a few at a time, so that each is still in the processor's cache when it is used."""
     roles = replace(events, features={})
     for part in (roles[start : start + 1024] for start in range(0, len(events), 1024)):
-        yield from map(
+        entries = map(
             Entry,
             [id or "" for id in part.values(part.ids)],
             part.values(part.times),
@@ -143,6 +143,13 @@ def _entries(events: Events) -> Iterator[Entry]:
             part.values(part.origins),
             part.offsets.tolist(),
         )
+        weights = part.weights
+        yield from entries if weights is None else map(_weighed, entries, part.values(weights))
+
+
+def _weighed(entry: Entry, weight: float | None) -> Entry:
+    entry.weight = weight
+    return entry
 
 
 def _as_steps(events: Events, rows: Column, waiting: Sequence[Entry | None]) -> Steps:
@@ -155,10 +162,12 @@ def _as_steps(events: Events, rows: Column, waiting: Sequence[Entry | None]) -> 
     if table.labels is not None:
         table.labels[np.fromiter(map(bool, waiting), bool, len(rows))] = None
     if cells:
-        table.offsets[ends], labels, times, origins, keys = (cells[i::5] for i in range(5))
+        table.offsets[ends], labels, times, origins, keys, w = (cells[i::6] for i in range(6))
         table.labels = _with(table.labels, ends, labels)
         table.times = _with(table.times, ends, times)
         table.origins = _with(table.origins, ends, origins)
+        if table.weights is not None or w.count(None) < len(w):
+            table.weights = _with(table.weights, ends, w)
         table.keys = np.full(len(rows), DEFAULT, object) if table.keys is None else table.keys
         table.keys[ends] = keys
     return Steps(table, rows, waiting)

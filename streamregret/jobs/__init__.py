@@ -1,0 +1,1 @@
+"""Whole runs, from Python: `run` and `load`. The command is a shell over these."""

@@ -1,0 +1,1 @@
+"""Users' own models in a run: how they are named, made for each key, and given their features."""
