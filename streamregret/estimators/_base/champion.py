@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from streamregret.estimators._base.batches import Forecasts
 from streamregret.estimators._base.frames import Table
 from streamregret.estimators._base.frozen import as_given, as_model
 from streamregret.estimators._base.learner import Prediction
-from streamregret.estimators._base.members import Models, call, listed
+from streamregret.estimators._base.members import NO_MODELS, Models, call, listed
 from streamregret.estimators._base.pending import Features
 from streamregret.estimators._base.roster import Roster
 from streamregret.regret import times
@@ -37,7 +37,7 @@ class Monitor(Roster[Prediction]):
     """
 
     _ROSTER = "challengers"
-    _stored = "_named _champion _tenures _failures"
+    _stored = "_named _champion _tenures _promotions _failures"
     model: Any
     challengers: Models | None
     auto_promote: bool
@@ -47,9 +47,10 @@ class Monitor(Roster[Prediction]):
         self._named = isinstance(self.model, str | int)
         if not self._named and challengers is None:
             challengers = baselines(self._classifies)
-        self._tenures = [Tenure(self.model if self._named else CHAMPION)]
-        self._failures, self._champion = 0, None
-        self._set_up(loss, None, challengers)
+        self._promotions, self._failures, self._champion = 0, 0, None
+        self._set_up(loss, None, NO_MODELS if challengers == {} else challengers)
+        taken = self._members.models if self._members else ()
+        self._tenures = [Tenure(self.model if self._named else _unused(CHAMPION, taken))]
         if self._members and not self._named:
             self._champion = as_model(self.model, self._members.pair)
             if any(each is self._champion for each in self._members.models.values()):
@@ -140,10 +141,8 @@ class Monitor(Roster[Prediction]):
             raise ValueError(f"no candidate is called {name!r}; there are: {known}")
         if members is not None:
             champion = members.remove(name)
-            if len(self._tenures) == 1 and not self._named:
-                taken = {name, *members.models}
-                names = itertools.chain([previous], (f"{previous} {n}" for n in itertools.count(2)))
-                old = replace(old, name=next(each for each in names if each not in taken))
+            if old.name in members.models or (len(self._tenures) == 1 and not self._named):
+                old = replace(old, name=_unused(previous, {name, *members.models, *state.names}))
             column = operator.methodcaller("get", self.model)
             members.add(old.name, column if self._named else self._champion)
             self._named, self._champion = False, champion
@@ -152,6 +151,7 @@ class Monitor(Roster[Prediction]):
         accumulator = self._core.accumulator
         new = Tenure(name, accumulator.rounds + 1, times.known(accumulator.time), cause)
         self._tenures = [*self._tenures[1 - MOST_TENURES : -1], old, new]
+        self._promotions += 1
         self._core.served.superseded.fill(1)
         self._failures = 0
         for slot in range(len(state.names)):
@@ -166,8 +166,16 @@ class Monitor(Roster[Prediction]):
             return
         self._failures = 0
         if self._core.accumulator.detector.evidence.firing():
-            since = self._tracking.verdict().since or 1
-            self._promote_best(self._core.accumulator.rounds - since + 1, "on the alert")
+            self._answer_alert()
+
+    def _answer_alert(self) -> None:
+        """A winner that has been retired, or is absent, is no reason to serve another."""
+        accumulator, verdict = self._core.accumulator, self._tracking.verdict()
+        slot = self._tracking.index[verdict.candidate]
+        if self._members and verdict.candidate not in self._members.models:
+            accumulator.detector.clear(slot)
+        elif accumulator.lifetime.round.present[slot]:
+            self._promote_best(accumulator.rounds - (verdict.since or 1) + 1, "on the alert")
 
     def _note_failure(self) -> None:
         self._failures += 1
@@ -206,9 +214,13 @@ class Monitor(Roster[Prediction]):
             call(self._champion.learn_one, x, y, keywords=self._members.weighted(w))
 
     def _report(self, detail: bool) -> Report:
-        models = self._members.models if self._members else {}
-        names = [name for name, model in models.items() if is_baseline(model)]
-        return replace(super()._report(detail), served=list(self._tenures), baselines=names)
+        models = self._members.models | {self.served: self._champion} if self._members else {}
+        return replace(
+            super()._report(detail),
+            served=list(self._tenures),
+            promotions=self._promotions,
+            baselines=[name for name, model in models.items() if is_baseline(model)],
+        )
 
     def reserve(self, features: int, rounds: int) -> None:
         super().reserve(features - 1, rounds)
@@ -226,3 +238,8 @@ class Monitor(Roster[Prediction]):
     def _stretches(self, names: list[Hashable], values: Cube) -> Iterator[tuple[slice, IntVector]]:
         for part, slots in super()._stretches(names, values):
             yield part, np.append(slots, OWN)
+
+
+def _unused(name: Hashable, taken: Container[Hashable]) -> Hashable:
+    names = itertools.chain([name], (f"{name} {n}" for n in itertools.count(2)))
+    return next(each for each in names if each not in taken)

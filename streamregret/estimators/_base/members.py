@@ -6,6 +6,7 @@ import inspect
 import math
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 from river.base.estimator import unwrap_estimator
@@ -15,6 +16,8 @@ from streamregret.state import Stateful
 
 Models: TypeAlias = Mapping[Any, Any] | Iterable[Any]
 Keywords: TypeAlias = Mapping[str, Any]
+NO_MODELS: Models = MappingProxyType({})
+"""For a monitor, which has something to serve even with no challenger."""
 
 
 class Members(Stateful, tag="members"):
@@ -32,7 +35,7 @@ class Members(Stateful, tag="members"):
         self._restore()
         for name, model in named(models).items():
             self.add(name, model)
-        if not self.models:
+        if not self.models and models is not NO_MODELS:
             raise ValueError("give at least one model, or None to take the features as forecasts")
 
     def _restore(self) -> None:

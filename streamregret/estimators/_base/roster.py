@@ -26,7 +26,7 @@ class Roster(BatchLearner[Prediction]):
             self._show_roster()
 
     def retire(self, name: Hashable) -> Any:
-        """Stop asking a model, and return it. Its past stays in the report."""
+        """Stop asking a model, and return it. Its regret and metrics stay in the report."""
         with self._lock:
             members = self._changeable()
             members.check(name)
@@ -34,6 +34,7 @@ class Roster(BatchLearner[Prediction]):
                 raise ValueError(f"{name!r} is the blend's last model")
             model = members.given()[name]
             members.remove(name)
+            members.failures.pop(name, None)
             if (slot := self._tracking.index.get(name)) is not None:
                 self._core.accumulator.detector.clear(slot)
             self._show_roster()

@@ -9,7 +9,7 @@ from streamregret.regret.report.parts import KINDS, Findings, Standing, Stretch,
 from streamregret.state import record
 
 __all__ = ["KINDS", "Report", "Standing", "Stretch", "WindowReport"]
-_IF_ANY = {"served", "baselines", "failures", "metrics", "candidate_metrics"}
+_IF_ANY = {"served", "promotions", "baselines", "failures", "metrics", "candidate_metrics"}
 
 
 @record("report")

@@ -243,6 +243,8 @@ class Findings:
     """By window, for the figures. `to_dict` leaves them out, as does `detail=False`."""
     served: list[Tenure] = field(default_factory=list)
     """For a monitor, who was served when. `to_dict` leaves out this and the rest if empty."""
+    promotions: int = 0
+    """All that there have been, though `served` keeps only the latest thousand."""
     baselines: list[Hashable] = field(default_factory=list)
     """The candidates that stand in for challengers."""
     failures: dict[Hashable, str] = field(default_factory=dict)

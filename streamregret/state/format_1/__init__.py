@@ -105,6 +105,7 @@ class Migration(Reader):
                     "auto_promote": False,
                     "champion": champion,
                     "tenures": tenures,
+                    "promotions": 0,
                     "failures": 0,
                 }
             case "ring":
