@@ -1,5 +1,6 @@
 """The figures of one window of a report, ready for the templates."""
 
+import itertools
 import math
 from collections.abc import Hashable, Iterator
 
@@ -8,11 +9,13 @@ import numpy as np
 from streamregret.export.candidates import best_first, ranked_candidates
 from streamregret.export.charts import Axis, Chart, Tick, moment, round_axis, short, value_axis
 from streamregret.regret.report import KINDS, Report, Stretch, wording
+from streamregret.regret.report.parts import Tenure
 from streamregret.regret.windows.rolling import LIFETIME
 
 COLOURS = 10
 CONTENDERS = 3
 """The cumulative figure fits this many of the best candidates. Those far behind run off it."""
+TENURES = 50
 
 
 class Figures:
@@ -97,6 +100,20 @@ class Figures:
         for segment in self.window.switching.segments:
             left, right = map(x.at, _span(segment))
             yield left, round(right - left, 2), segment.candidate, hint(segment)
+
+    def models(self) -> list[Hashable]:
+        """For their table: the best first, and then those that have failed or are baselines."""
+        report = self.report
+        best = [key for key in best_first(report.windows[LIFETIME]) if key in self.colours]
+        return list(dict.fromkeys([*best, *report.baselines, *[*report.failures][:COLOURS]]))
+
+    def tenures(self) -> list[tuple[float, float, Tenure, int]]:
+        """The left edge and width in their band, and the rounds, of the latest models served."""
+        served, rounds = self.report.served[-TENURES:], self.report.rounds
+        edges = [*(held.start - 1 for held in served), rounds]
+        x = Axis(edges[0], max(rounds, edges[0] + 1))
+        spans = zip(served, itertools.pairwise(edges), strict=True)
+        return [(x.at(a), round(x.at(b) - x.at(a), 2), held, b - a) for held, (a, b) in spans]
 
     def weights(self) -> Chart | None:
         """The weights served, stacked. A learner that has none gets the bare axis."""

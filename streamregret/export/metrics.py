@@ -85,6 +85,8 @@ class RegretCollector(Collector):
             candidates = {series.label(key): key for key in ranked[: self.max_candidates][::-1]}
             left_out += len(ranked) - len(candidates)
             yield from series.of_stream(name, report, candidates)
+            if report.failures:  # A model that always fails has no rank.
+                yield from series.of_failures(name, [*report.failures][: self.max_candidates])
 
         states = Counter[str](standing.alert.state for standing in standings.values())
         for state in STATES:

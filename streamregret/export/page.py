@@ -125,6 +125,7 @@ def _templates() -> jinja2.Environment:
         "percent": lambda share: f"{share:,.0%}" if abs(share) >= 0.095 else f"{share:.1%}",
         "clock": times.describe,
         "span": span,
+        "tenure": text.tenure,
         "window_title": _window_title,
         "digest": lambda script: base64.b64encode(
             hashlib.sha256(script.encode()).digest()

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import get_args, get_type_hints
 
 from streamregret.export.reader import printable
@@ -25,6 +25,12 @@ FAMILIES = {
     "candidate_weight": "The weight that the learner now gives a candidate.",
     "candidate_reward": "A challenger's reward for each shown item, estimated from the log.",
     "candidate_lead": "95% bounds on a challenger's lead in reward for each shown item.",
+    "candidate_metric": "A river metric of one candidate, over the rounds in which it was present.",
+    "candidate_baseline": "1 for a baseline, which ignores the features.",
+    "candidate_failed": "1 for a model that has raised, or predicted no finite number.",
+    "served_metric": "A river metric of what was served.",
+    "served_model": "1, with the name of the model that a monitor now serves.",
+    "promotions_total": "Times that a challenger has become the served model.",
     "rounds_total": "Rounds scored.",
     "last_event_timestamp_seconds": "Event time of the latest round.",
     "counted": "What happened beside the rounds, such as labels that matched no prediction.",
@@ -79,6 +85,26 @@ def of_stream(name: str, report: Report, candidates: Mapping[str, Hashable]) -> 
             yield "candidate_lead", {**labels, "bound": "lower"}, estimate.lower
             yield "candidate_lead", {**labels, "bound": "upper"}, estimate.upper
     yield from _alert(stream, report.alert)
+    if report.served or report.metrics:
+        yield from _models(stream, report, candidates)
+
+
+def _models(stream: Labels, report: Report, candidates: Mapping[str, Hashable]) -> Iterator[Point]:
+    if report.served:
+        yield "served_model", {**stream, "model": label(report.served[-1].name)}, 1
+        yield "promotions_total", stream, report.promotions
+    for metric, value in report.metrics.items():
+        yield "served_metric", {**stream, "metric": label(metric)}, value
+    for shown, key in candidates.items() if report.baselines or report.metrics else ():
+        labels = {**stream, "candidate": shown}
+        yield "candidate_baseline", labels, key in report.baselines or None
+        for metric, value in report.candidate_metrics.get(key, {}).items():
+            yield "candidate_metric", {**labels, "metric": label(metric)}, value
+
+
+def of_failures(name: str, failed: Iterable[Hashable]) -> Iterator[Point]:
+    for shown in dict.fromkeys(map(label, failed)):
+        yield "candidate_failed", {"stream": label(name), "candidate": shown}, 1
 
 
 def _window(

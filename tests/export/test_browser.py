@@ -9,7 +9,7 @@ from streamregret.export import page
 from streamregret.regret.report import KINDS
 from streamregret.runtime.status import Status
 from tests.export.browser import emulate, start
-from tests.export.tools import HOSTILE, scrape, tracked
+from tests.export.tools import HOSTILE, promoted, scrape, tracked
 
 ODD_STREAM = "b&b #1 </a>"
 
@@ -123,6 +123,20 @@ def test_the_saved_page_works_with_no_server_on_a_phone_and_in_the_dark(browser,
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 340
         colours.add(browser.find_element(By.TAG_NAME, "body").value_of_css_property("color"))
     assert len(colours) == 2
+
+
+def test_a_promotion_shows_on_the_live_page_and_the_models_fit_a_phone(browser):
+    monitor = promoted(HOSTILE)
+    emulate(browser, 340)
+    with sr.serve_metrics(monitor, 0) as server:
+        browser.get(server.url)
+        assert text(browser, ".serving") == HOSTILE
+        monitor.promote("mean")
+        wait_for(lambda: text(browser, ".serving") == "mean")
+        assert text(browser, ".served td:first-child") == f"mean|{HOSTILE}|previous"
+        assert "RMSE" in text(browser, ".models") and not browser.find_elements(By.TAG_NAME, "img")
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= 340
+        browser.get("about:blank")
 
 
 def test_a_notebook_s_output_leaves_the_notebook_s_look_alone(browser, streams, tmp_path):

@@ -12,7 +12,7 @@ from streamregret.regret.report import KINDS
 from streamregret.runtime.batches import Partition
 from streamregret.runtime.decode.faults import InputProblem
 from streamregret.runtime.status import Status
-from tests.export.tools import START, Resumed, Scrape, logged, tracked
+from tests.export.tools import START, Resumed, Scrape, logged, promoted, tracked
 from tests.programs import require
 
 
@@ -95,6 +95,31 @@ def test_a_log_gives_estimates_and_its_audit():
     assert [found.value("alert_audit_failed", stream=name) for name in streams] == [0, 1]
 
 
+def test_a_monitor_shows_who_is_served_and_each_model_s_metrics_and_failures():
+    monitor = promoted(name := 'new "\\\n')
+    found, report = collect(monitor), monitor.report()
+    assert found.value("served_model") == found.value("served_model", model=name) == 1
+    assert found.value("promotions_total") == 1
+    assert {s.labels["metric"]: s.value for s in found.find("served_metric")} == report.metrics
+    for key, values in report.candidate_metrics.items():
+        assert found.value("candidate_metric", candidate=key, metric="MAE") == values["MAE"]
+    assert {s.labels["candidate"] for s in found.find("candidate_baseline")} == {*report.baselines}
+    assert found.value("candidate_failed") == found.value("candidate_failed", candidate="broken")
+    assert len(collect(monitor, max_candidates=1).find("candidate_metric")) == 2
+
+
+def test_only_what_a_learner_has_is_exported():
+    of_models = "served_model promotions_total served_metric candidate_metric candidate_baseline"
+
+    def shown(model):
+        found = collect(model)
+        return {name for name in [*of_models.split(), "candidate_failed"] if found.find(name)}
+
+    assert shown(blend()) == shown(tracked()) == set()
+    assert shown(monitor := sr.MonitorRegressor("live")) == {"served_model", "promotions_total"}
+    assert collect(monitor).value("promotions_total") == 0
+
+
 def test_the_learner_is_found_in_a_pipeline_and_stays_picklable():
     model = blend()
     found = collect(preprocessing.StandardScaler() | model)
@@ -138,7 +163,13 @@ def everything():
     odd, bandit = tracked(worse_from=1000, names=names), sr.AdaptiveBandit(seed=1)
     bandit.decide(["a", "b"])
     return Status(
-        {"odd": odd, "log": logged(), "blend": blend(), "bandit": bandit},
+        {
+            "odd": odd,
+            "log": logged(),
+            "blend": blend(),
+            "bandit": bandit,
+            "new": promoted(names[0]),
+        },
         read=9,
         rejected={"not_json": 2},
         outcomes={"joined": 3},

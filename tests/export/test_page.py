@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from river import metrics
 
 import streamregret as sr
 from streamregret.export import page
@@ -16,7 +17,7 @@ from streamregret.export.figures import COLOURS, Figures
 from streamregret.export.reader import LISTED, DutyCycle, ReportReader
 from streamregret.runtime.batches import Partition
 from streamregret.runtime.status import Status
-from tests.export.tools import HOSTILE, Resumed, logged, tracked
+from tests.export.tools import HOSTILE, Resumed, logged, promoted, tracked
 
 
 class Read(HTMLParser):
@@ -208,3 +209,40 @@ def test_an_axis_holds_its_values_and_zero(values, steps):
 def test_a_collector_alone_imports_no_templates():
     code = "import sys, streamregret as sr; sr.RegretCollector({}); print('jinja2' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_monitor_s_models_and_promotions_are_on_every_kind_of_page():
+    monitor = promoted(HOSTILE)
+    report, status = monitor.report(), Status({"default": monitor})
+    mae, rmse = (f"{value:.4g}" for value in report.metrics.values())
+    mean = report.windows["all"].candidates["mean"].regret, report.candidate_metrics["mean"]["MAE"]
+    pages = page.live(ReportReader(monitor), None, None), page.saved(status), report._repr_html_()
+    for read in map(Read, pages):
+        assert "img" not in read.tags
+        assert f"Serving {HOSTILE}" in read.text and f"{HOSTILE} served now" in read.text
+        assert f"What was served {mae} {rmse} 400" in read.text
+        assert "mean baseline {:+.4g} {:.4g}".format(*mean) in read.text
+        assert f"broken first raised ValueError('{HOSTILE}')" in read.text
+        assert re.search(r"round 301\D*2023-11-15 03:12 UTC by hand 100 previous", read.text)
+
+
+def test_a_learner_with_no_models_of_its_own_has_no_word_of_them():
+    assert not re.search("Serving|Models|Who was served", live(tracked()))
+    text = live(sr.MonitorRegressor("live"))
+    assert "Serving live" in text and not re.search("Models|Who was served", text)
+
+
+def test_the_table_of_models_says_how_many_it_leaves_out():
+    blend = sr.BlendRegressor(metrics=[metrics.MAE()])
+    blend.learn_one({n: float(n) for n in range(COLOURS + 5)}, 0.0)
+    assert "and 5 more" in live(blend).partition("Last 1,000 rounds")[0]
+
+
+def test_promotions_may_come_before_any_round_and_in_any_number():
+    monitor = sr.MonitorRegressor(lambda x: 0.0)
+    monitor.promote("mean")
+    assert "1 promotion. " in live(monitor)
+    for name in ["last label", "mean"] * 100:
+        monitor.promote(name)
+        monitor.learn_one({}, 1.0)
+    assert "201 promotions. The band runs from round 151" in live(monitor)

@@ -5,7 +5,9 @@ import urllib.request
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from river.metrics import MAE, RMSE
 
 import streamregret as sr
 from streamregret.regret.report import WindowReport
@@ -54,6 +56,23 @@ def tracked(rounds=2000, worse_from=None, names=("a", "b"), seed=0, **settings):
         losses[names[0]][worse_from:] -= 0.8
     tracker.update_many(served, losses, time=START + 60 * np.arange(rounds))
     return tracker
+
+
+def promoted(name="new"):
+    """A monitor with baselines, metrics and a failure, which serves `name` from round 301."""
+
+    def broken(x):
+        raise ValueError(HOSTILE)
+
+    rng = np.random.default_rng(0)
+    monitor = sr.MonitorRegressor(lambda x: 0.0, metrics=[MAE(), RMSE()])
+    monitor.add(name, lambda x: x["signal"])
+    monitor.add("broken", broken)
+    with pytest.warns(UserWarning, match="'broken' raised"):
+        for t, (signal, noise) in enumerate(rng.standard_normal((400, 2)).tolist()):
+            monitor.promote(name if t >= 300 else monitor.served)
+            monitor.learn_one({"signal": signal}, signal + noise, time=START + 60 * t)
+    return monitor
 
 
 class Resumed:
