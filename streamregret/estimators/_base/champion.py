@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from streamregret.compiled import Cube, IntVector
-from streamregret.estimators._base.baselines import baselines, is_baseline
 from streamregret.estimators._base.batches import Forecasts
 from streamregret.estimators._base.frames import Table
 from streamregret.estimators._base.frozen import as_given, as_model
@@ -17,6 +16,7 @@ from streamregret.estimators._base.learner import Prediction
 from streamregret.estimators._base.members import NO_MODELS, Models, call, listed
 from streamregret.estimators._base.pending import Features
 from streamregret.estimators._base.roster import Roster
+from streamregret.estimators.baselines import baselines, is_baseline
 from streamregret.regret import times
 from streamregret.regret.report import Report
 from streamregret.regret.report.parts import Tenure
