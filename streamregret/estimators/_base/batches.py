@@ -114,16 +114,24 @@ class BatchLearner(Learner[Prediction]):
             forecasts, targets = self._prepare(table, labels)
             if self._tracking.timed and np.isnan(times).any() and not self._were_timed():
                 raise ValueError(NO_TIME)
-            if self._answers_batch(table, labels.size, ids):
-                rows, self._batch = self._batch.rows, None
-                self._learn_many(table, forecasts, targets, np.array(rows, np.int64), times, w)
-                pending.give_back(self._core.served, rows)
-            elif ids is None and not (self._batch or pending.waiting or pending.passed):
-                unserved = np.full(labels.size, UNSERVED)
-                self._learn_many(table, forecasts, targets, unserved, times, w)
+            batch = self._batch
+            lone = batch and not (pending.waiting or ids or batch.ids)
+            lone = lone and len(batch.rows) == labels.size
+            same = lone and matching.same_rows(batch.table, table, scaled=False)
+            if whole := same or (lone and matching.same_rows(batch.table, table)):
+                rows, guessed, self._batch = np.array(batch.rows, np.int64), not same, None
+            elif ids is None and not (batch or pending.waiting or pending.passed):
+                rows, guessed = np.full(labels.size, UNSERVED), False
             else:
-                claimed = self._claim(table, times, ids)
-                self._learn_many(table, forecasts, targets, claimed, times, w)
+                rows, guessed = self._claim(table, times, ids)
+            pending.counts["guessed"] += guessed * rows.size
+            if guessed and self._core.BLENDS:
+                for step in self._steps(table, labels.tolist(), rows, times, w):
+                    self._learn_guessed(*step)
+            else:
+                self._learn_many(table, forecasts, targets, rows, times, w)
+            if whole:
+                pending.give_back(self._core.served, batch.rows)
 
     def _weights_of(self, w: Any, count: int) -> Vector | None:
         if w is None:
@@ -198,13 +206,13 @@ class BatchLearner(Learner[Prediction]):
         rows = [*self._pending.waiting, *(self._batch.rows if self._batch else ())]
         return bool(rows) and not np.isnan(self._core.served.times[rows]).any()
 
-    def _answers_batch(self, table: Table, count: int, ids: list[Hashable] | None) -> bool:
-        batch = self._batch
-        alone = batch and not (self._pending.waiting or ids or batch.ids)
-        return bool(alone and len(batch.rows) == count and matching.same_rows(batch.table, table))
+    def _claim(
+        self, table: Table, times: Vector, ids: list[Hashable] | None
+    ) -> tuple[IntVector, bool]:
+        """Find and release each label's row, and say whether they are guessed.
 
-    def _claim(self, table: Table, times: Vector, ids: list[Hashable] | None) -> IntVector:
-        """Find and release each label's row. Nothing is served into one until the batch is done."""
+        Nothing is served into one until the batch is done.
+        """
         pending, batch, count = self._pending, self._batch, times.size
         self._spill()
         found: list[int | None] = []
@@ -224,7 +232,7 @@ class BatchLearner(Learner[Prediction]):
                 for row in batch.rows:
                     pending.release(row)
                 pending.pass_over()
-                return np.array(batch.rows, np.int64)
+                return np.array(batch.rows, np.int64), True
             if self.learns_features:
                 doubtful = min(count, len(pending.waiting) - pending.owed)
                 pending.owe(doubtful)
@@ -232,7 +240,7 @@ class BatchLearner(Learner[Prediction]):
             if found[t] is None:
                 found[t] = outcome = UNMATCHED if t < doubtful else UNSERVED
                 pending.count(outcome, id)
-        return np.array(found, np.int64)
+        return np.array(found, np.int64), False
 
     @property
     def learns_features(self) -> bool:
@@ -252,13 +260,21 @@ class BatchLearner(Learner[Prediction]):
         if forecasts:
             return self._play_forecasts(forecasts, rows, labels, times, w)
 
-        served, features = [], columns.rows(table, rows.size)
-        weights = [1.0] * rows.size if w is None else w.tolist()
-        for x, y, row, time, weight in zip(features, labels, rows, times, weights, strict=True):
-            self._learn(x, self._check(y, x), int(row), time, weight)
+        served = []
+        for x, y, row, time, weight in self._steps(table, labels, rows, times, w):
+            self._learn(x, y, row, time, weight)
             served.append(core.served.predictions[row if row >= 0 else spare, 0].tolist())
         width = len(core.forecasts)  # Classes may have appeared on the way.
         return np.array([each + [0.0] * (width - len(each)) for each in served]).reshape(-1, width)
+
+    def _steps(
+        self, table: Table, labels: Any, rows: IntVector, times: Vector, w: Vector | None
+    ) -> Iterator[tuple[Any, Any, int, float, float]]:
+        """Each row's arguments for `_learn`."""
+        features = columns.rows(table, rows.size)
+        weights = [1.0] * rows.size if w is None else w.tolist()
+        for x, y, row, time, weight in zip(features, labels, rows, times, weights, strict=True):
+            yield x, self._check(y, x), int(row), time, weight
 
     def _play_forecasts(
         self, forecasts: Forecasts, rows: IntVector, labels: Vector, times: Vector, w: Vector | None

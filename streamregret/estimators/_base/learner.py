@@ -8,12 +8,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from streamregret.estimators._base import members
 from streamregret.estimators._base.clones import ClonesFresh
-from streamregret.estimators._base.matching import equal
+from streamregret.estimators._base.matching import equal, is_copy
 from streamregret.estimators._base.members import Members
 from streamregret.estimators._base.pending import Features, Pending, plain
 from streamregret.estimators._scoring import scorer
 from streamregret.estimators._scoring.blender import Blender
-from streamregret.estimators._scoring.driver import REPEATED, UNMATCHED, UNSERVED, BatchDriver
+from streamregret.estimators._scoring.driver import (
+    REPEATED,
+    RESAMPLED,
+    UNMATCHED,
+    UNSERVED,
+    BatchDriver,
+)
 from streamregret.estimators._scoring.losses import FunctionLoss, Loss, RiverLoss, Squared
 from streamregret.estimators._scoring.scoreboard import Scoreboard
 from streamregret.estimators._scoring.scorer import Scorer
@@ -32,6 +38,12 @@ if TYPE_CHECKING:
 
 Prediction = TypeVar("Prediction")
 
+NARROW = 8
+"""A wider dict that is passed to both calls is checked for changes by its first value alone.
+
+Comparing every value would cost a blend of 100 forecasts 25%.
+"""
+
 
 class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
     """Serves predictions, remembers them, and scores what was served when the label comes.
@@ -44,7 +56,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
     """
 
     _stored = "_tracking _river_loss _members _history _scoreboard _pending _latest _batch"
-    _transient = "_core _feed _attentive _serve"
+    _transient = "_core _feed _attentive _serve _asked _answered"
     _classifies: ClassVar[bool]
     _history: "RoundLog | None" = None
     _scoreboard: Scoreboard | None = None
@@ -88,6 +100,10 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         self._feed: BatchDriver = self._core
         self._attentive = self._scoreboard is not None
         """Whether each round ends with `_attend`."""
+        self._asked: Features | None = None
+        """The dict of which `_latest` is a copy."""
+        self._answered: tuple[Any, Any, Any] | None = None
+        """If the last call answered a prediction: its label, its features, and those predicted."""
         vars(self).pop("_serve", None)
         if self._scoreboard:  # In the method's place, so that other learners pay nothing for it.
             vars(self)["_serve"] = self._serve_and_note
@@ -159,6 +175,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         """Move the last call's predictions to `_pending`."""
 
     def _free_spare(self) -> None:
+        self._answered = None
         if self._latest is not None:
             self._remember(self._latest, None)
             self._latest = None
@@ -177,8 +194,9 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
                 self._spill()
             prediction = self._serve(x, pending.spare, seconds)
             if id is None and type(x) is dict and not pending.waiting:
-                self._latest = x.copy()
+                self._latest, self._asked = x.copy(), x
             else:
+                self._answered = None
                 self._remember(x, id)
             return prediction
         finally:
@@ -205,29 +223,52 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         state.lock.acquire()
         try:
             y = self._check(y, x)
-            if (
-                id is None
-                and self._latest is not None
-                and (not pending.passed or equal(x, self._latest))
-            ):
+            if id is not None or (latest := self._latest) is None:
+                prompt = False
+            elif x is self._asked and len(x) > NARROW:
+                prompt = x[first := next(iter(x))] is latest.get(first)
+            else:
+                try:
+                    prompt = x == latest
+                except (TypeError, ValueError):  # As in `equal`, without the cost of a call.
+                    prompt = False
+            if prompt:
                 row = pending.spare
             elif (row := pending.rows_by_id.get(id, UNSERVED)) < 0 or self._batch is not None:
-                self._spill()
-                found = pending.match(x, id)
-                row = pending.infer(x) if found is None else found
+                return self._match_and_learn(x, y, id, seconds, w)
             if state.timed and math.isnan(seconds) and self._lacks_time(row):
                 raise ValueError(NO_TIME)
-            if row == pending.spare:
-                self._latest = None
-            elif row >= 0:
-                pending.release(row)  # It stays as it is until the next prediction.
+            if prompt:
+                self._latest, self._answered = None, (y, latest, latest)
             else:
-                pending.count(row, id)
+                pending.release(row)  # It stays as it is until the next prediction.
             self._learn(x, y, row, seconds, w)
         finally:
             state.lock.release()
 
     _learn_one = learn_one
+
+    def _match_and_learn(self, x: Features, y: Any, id: Hashable, time: float, w: float) -> None:
+        pending, before = self._pending, None if self._latest is not None else self._answered
+        self._spill()
+        row = found = pending.match(x, id)
+        if found in (None, UNSERVED) and id is None and before and before[0] == y:
+            row = RESAMPLED if is_copy(x, *before[1:]) else row
+        row = pending.infer(x) if row is None else row
+        if self._tracking.timed and math.isnan(time) and self._lacks_time(row):
+            raise ValueError(NO_TIME)
+        if id is None and row != UNSERVED:
+            predicted = before[2] if before and row == RESAMPLED else pending.waiting.get(row)
+            self._answered = y, x.copy() if type(x) is dict else x, predicted
+        if row < 0:
+            pending.count(row, id)
+            return self._learn(x, y, UNMATCHED if row == RESAMPLED else row, time, w)
+        pending.release(row)
+        # A label with no features can only mean the prediction's own.
+        guessed = found is None and not equal(x, {})
+        pending.counts["guessed"] += guessed
+        learn = self._learn_guessed if guessed and self._core.BLENDS else self._learn
+        learn(x, y, row, time, w)
 
     def _weight(self, w: Any) -> float:
         if not 0 <= (weight := 1.0 if w is None else number(w)) <= scorer.LARGEST:
@@ -291,6 +332,26 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         if self._attentive:
             self._attend(row, y, scored)
 
+    def _learn_guessed(self, x: Features, y: Any, row: int, time: float, w: float) -> None:
+        """Score `row`, but since it may be another's, move the weights by forecasts for `x`."""
+        self._learn(x, y, UNMATCHED, time, w)
+        core, target = self._core, self._target(y)
+        if self._river_loss is None:
+            scorer.measure_round(core, core.loss, row, target)
+            loss = core.loss.amend(core.served, row, target, core.losses, core.served_loss)
+        else:
+            self._measure(self._river_loss, row, y, target)
+            loss = core.served_loss
+        time = core.served.times[row] if math.isnan(time) else time
+        if not math.isfinite(w * loss):
+            core.unscored += 1
+        elif core.accumulator.push(w * loss, core.losses if w == 1 else w * core.losses, time):
+            core.accumulator.make_room()
+        if self._history is not None:
+            self._history.record(core, self._tracking.names, row, target, self._inputs(x))
+        if self._attentive:
+            self._attend(row, y, True)
+
     def _measure(self, loss: RiverLoss, row: int, y: Any, target: float) -> None:
         if isinstance(loss, FunctionLoss):
             scorer.measure_whole(
@@ -348,7 +409,8 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         core = self._core
         if not isinstance(core, Blender) or self._river_loss or core.benched.any():
             return {}
-        if self._pending.counts["unmatched"] or not core.loss.convex:
+        counts = self._pending.counts
+        if counts["unmatched"] or counts["guessed"] or counts["resampled"] or not core.loss.convex:
             return {}
         # Tangents bound the regret against candidates, but not the regret between two of them.
         bounds = core.rule.bounds(core.accumulator.switches)

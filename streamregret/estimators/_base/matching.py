@@ -19,6 +19,14 @@ def equal(a: object, b: object) -> bool:
         return False
 
 
+def differ(a: Any, b: Any) -> bool:
+    """A quick test that catches most features whose keys differ."""
+    for name, value in a.items() if type(a) is type(b) is dict else ():
+        if type(value) is type(b.get(name)) is float and abs(value - b[name]) > 0:
+            return True
+    return False
+
+
 def key(x: Any) -> Hashable:
     """Equal for equal features, in any order, and whether a missing one is left out or NaN.
 
@@ -41,6 +49,11 @@ def distance(a: Any, b: Any) -> float:
         return 0.0
     gaps = (abs(number(value) - number(b.get(name))) for name, value in a.items())
     return sum(filter(math.isfinite, gaps))
+
+
+def is_copy(x: Any, learnt: Any, predicted: Any) -> bool:
+    """Whether `x` is the row just learnt, moved by a scaler about as far as it was last time."""
+    return equal(x, learnt) or 0 < distance(x, learnt) <= 2 * distance(learnt, predicted)
 
 
 def same_rows(

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from streamregret.estimators._base import matching
-from streamregret.estimators._scoring.driver import REPEATED, UNMATCHED, UNSERVED
+from streamregret.estimators._scoring.driver import REPEATED, RESAMPLED, UNMATCHED, UNSERVED
 from streamregret.estimators._scoring.served import Served
 from streamregret.state import Stateful
 
@@ -16,6 +16,7 @@ MAX_PENDING = 100_000
 MAX_BYTES = 2**28
 PROOF_OF_PROMPTNESS = 10
 """Labels in a row that resemble the newest prediction, after which older ones are strays."""
+COUNTS = "unmatched", "guessed", "resampled", "repeated", "expired"
 
 Features = dict[Any, Any]
 
@@ -33,7 +34,8 @@ class Pending(Stateful, tag="pending"):
     The methods take the table that they manage, which belongs to the learner's core.
     """
 
-    _stored = "limit spare free waiting passed rows_by_id answered forgetful owed prompt counts"
+    _stored = """limit spare free waiting passed rows_by_id answered forgetful owed prompt counts
+        twins last"""
     _transient = "_ids _keys _rows_by_key"
 
     def __init__(self, limit: int) -> None:
@@ -53,8 +55,16 @@ class Pending(Stateful, tag="pending"):
         self.owed = 0
         """Unmatched labels, each of which probably answered one of the waiting predictions."""
         self.prompt = 0
-        self.counts = {"unmatched": 0, "repeated": 0, "expired": 0}
+        self.twins: set[int] = set()
+        """Waiting rows that repeat the prediction before, and so may get no label of their own."""
+        self.last = UNSERVED
+        """The newest row, until a label comes."""
+        self.counts = dict.fromkeys(COUNTS, 0)
         self._restore()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        counts = dict.fromkeys(COUNTS, 0) | state["counts"]
+        super().__setstate__({"twins": set(), "last": UNSERVED} | state | {"counts": counts})
 
     def _restore(self) -> None:
         self._ids = {row: id for id, row in self.rows_by_id.items()}
@@ -65,10 +75,12 @@ class Pending(Stateful, tag="pending"):
     def remember(self, served: Served, x: Features, id: Hashable) -> None:
         """Keep what has just been served into the spare row."""
         if id is None:
+            if matching.equal(x, self.waiting.get(self.last)):
+                self.twins.add(self.spare)
             self.waiting[self.spare] = x.copy() if type(x) is dict else copy.copy(x)
         else:
             self.enter_id(self.spare, id)
-        self.spare = self.take_row(served)
+        self.last, self.spare = self.spare, self.take_row(served)
 
     def take_row(self, served: Served) -> int:
         if not self.free:
@@ -126,6 +138,7 @@ class Pending(Stateful, tag="pending"):
     def release(self, row: int, answered: bool = True) -> None:
         del (self.waiting if row in self.waiting else self.passed)[row]
         self.free.append(row)
+        self.twins.discard(row)
         if row in self._ids:
             del self.rows_by_id[id := self._ids.pop(row)]
             if answered:
@@ -145,18 +158,15 @@ class Pending(Stateful, tag="pending"):
 
     def match(self, x: Features, id: Hashable) -> int | None:
         """The row that a label answers, or the driver's mark for want of one. None is a doubt."""
+        self.last = UNSERVED
+        if id is not None and (id in self.rows_by_id or id in self.answered):
+            return self.rows_by_id.get(id, REPEATED)
+        anonymous = len(self.waiting) + len(self.passed) > len(self.rows_by_id)
+        if anonymous and (row := self._look_up(x)) is not None:
+            return row
         if id is not None:
-            if id in self.rows_by_id:
-                return self.rows_by_id[id]
-            if id in self.answered:
-                return REPEATED
-            if len(self.rows_by_id) == len(self.waiting) + len(self.passed):
-                return UNMATCHED if self.forgetful else UNSERVED
-        if self.waiting and matching.equal(x, self.waiting[oldest := next(iter(self.waiting))]):
-            return oldest
-        if not (self.waiting or self.passed):
-            return UNSERVED
-        return self._look_up(x)
+            return UNMATCHED if self.forgetful else UNSERVED
+        return None if self.waiting or self.passed else UNSERVED
 
     def withdraw(self, x: Features) -> bool:
         """Forget the newest prediction if it was made from these features."""
@@ -167,6 +177,11 @@ class Pending(Stateful, tag="pending"):
         return True
 
     def _look_up(self, x: Features) -> int | None:
+        if self.waiting:
+            if matching.equal(x, features := self.waiting[oldest := next(iter(self.waiting))]):
+                return oldest
+            if len(self.waiting) == 1 and not self.passed and matching.differ(x, features):
+                return None  # Behind a scaler, keys would double the cost of a round.
         unindexed = itertools.takewhile(lambda row: row not in self._keys, reversed(self.waiting))
         self._index({row: self.waiting[row] for row in reversed(list(unindexed))})
         rows = self._rows_by_key.get(matching.key(x), {})
@@ -185,21 +200,29 @@ class Pending(Stateful, tag="pending"):
         while self.waiting and next(iter(self.waiting)) != until:
             row, entry = self.waiting.popitem(last=False)
             self.passed[row] = entry
+            self.twins.discard(row)
         self.owed = self.prompt = 0
 
     def infer(self, x: Features) -> int:
-        """Settle a doubt. Behind a scaler features never match, but a lone prediction is clear."""
+        """Guess. Behind a scaler features never match, but a lone prediction is likely."""
         if not self.waiting:
             return UNSERVED
+        if len(self.waiting) == 1 and not self.owed:
+            return next(iter(self.waiting))
         newest, *before = itertools.islice(reversed(self.waiting), 2)
-        if not before and not self.owed:
-            return newest
+        lone = len(self.waiting) - len(self.twins) == 1 and not self.owed
+        if lone and newest in self.twins:  # Its twins stay, in case they are rows of their own.
+            while (oldest := next(iter(self.waiting))) in self.twins:
+                self.release(oldest)
+            return oldest
         if before:
             # One stray looks just like labels that are a round late, except to this test.
             near, far = (matching.distance(x, self.waiting[row]) for row in (newest, *before))
             self.prompt = 0 if far < 4 * near else self.prompt + (near < far)
             if self.prompt >= PROOF_OF_PROMPTNESS:
                 self.pass_over(until=newest)
+                return newest
+            if lone and self.prompt:
                 return newest
         self.owe(1)
         return UNMATCHED
@@ -212,8 +235,8 @@ class Pending(Stateful, tag="pending"):
 
     def count(self, outcome: int, id: Hashable) -> None:
         """Account for a label that had no row."""
-        if outcome == REPEATED:
-            self.counts["repeated"] += 1
+        if outcome in (REPEATED, RESAMPLED):
+            self.counts["repeated" if outcome == REPEATED else "resampled"] += 1
             return
         if id is not None:
             self.answer(id, was_served=False)

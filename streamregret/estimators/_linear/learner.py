@@ -18,7 +18,7 @@ from streamregret.estimators._base.regressor import Regressor
 from streamregret.estimators._linear.encoding import Encoded, as_numbers, encode
 from streamregret.estimators._linear.features import FeatureTable
 from streamregret.estimators._linear.feed import Feed, Inputs
-from streamregret.estimators._scoring.driver import UNSERVED
+from streamregret.estimators._scoring.driver import REPEATED, UNSERVED
 from streamregret.regret import columns
 from streamregret.regret.report import Report
 
@@ -124,7 +124,7 @@ class LinearLearner(BatchLearner[Prediction]):
     ) -> Matrix:
         parts = []
         # A round that brings a new feature or class changes arrays' shapes, which takes Python.
-        firsts = {0, *self._novel(labels)} if rows.size else set()
+        firsts = {0, *self._novel(labels, rows)} if rows.size else set()
         edges = sorted({0, rows.size, *firsts, *(first + 1 for first in firsts)})
         for start, stop in itertools.pairwise(edges):
             part = slice(start, stop)
@@ -141,8 +141,8 @@ class LinearLearner(BatchLearner[Prediction]):
         padded = [np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts]
         return np.concatenate([np.zeros((0, width)), *padded])
 
-    def _novel(self, labels: list[Any]) -> Iterable[int]:
-        """The rounds whose label is the first of its class."""
+    def _novel(self, labels: list[Any], rows: IntVector) -> Iterable[int]:
+        """The rounds whose label is the first of its class to be learnt."""
         return ()
 
 
@@ -166,5 +166,7 @@ class LinearClassifier(LinearLearner[Probabilities], Classifier):
         super()._fit_components()
         self._features.model.reserve_classes(len(self._classes.labels))
 
-    def _novel(self, labels: list[Hashable]) -> Iterable[int]:
-        return [labels.index(y) for y in set(labels) if y not in self._classes.index]
+    def _novel(self, labels: list[Hashable], rows: IntVector) -> Iterable[int]:
+        new = set(labels) - self._classes.index.keys()
+        learnt = np.flatnonzero(rows != REPEATED).tolist() if new else []
+        return {labels[t]: t for t in reversed(learnt) if labels[t] in new}.values()

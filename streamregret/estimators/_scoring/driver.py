@@ -13,6 +13,8 @@ UNMATCHED = -2
 """Its prediction cannot be told, so learn from it but do not score it."""
 REPEATED = -3
 """It has been scored already."""
+RESAMPLED = -4
+"""It is a copy of the step before, and is treated as an unmatched one. Batches have none."""
 
 
 class BatchDriver(Compiled):
