@@ -3,12 +3,32 @@
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 from river import base
 
+from streamregret.compiled import Vector, kernel
 from streamregret.state import Stateful
 
 FLOOR = 0.01
 """The share of the probability that is spread evenly, so that no miss costs without bound."""
+
+
+def _moved(mean: float, total: float, rate: float, y: float, w: float) -> tuple[float, float]:
+    total = total * (1 - rate) + w
+    return mean + (y - mean) * w / total if total else mean, total
+
+
+_moved_kernel = kernel(_moved)
+
+
+@kernel
+def _means(
+    mean: float, total: float, rate: float, y: Vector, w: Vector, means: Vector
+) -> tuple[float, float]:
+    for t in range(y.size):
+        means[t] = mean
+        mean, total = _moved_kernel(mean, total, rate, y[t], w[t])
+    return mean, total
 
 
 class MeanLabel(Stateful, base.Regressor, tag="mean label"):
@@ -18,9 +38,12 @@ class MeanLabel(Stateful, base.Regressor, tag="mean label"):
         self.rate, self.mean, self.total = rate, 0.0, 0.0
 
     def learn_one(self, x: Any, y: float, w: float = 1.0) -> None:
-        self.total = total = self.total * (1 - self.rate) + w
-        if total:
-            self.mean += (y - self.mean) * w / total
+        self.mean, self.total = _moved(self.mean, self.total, self.rate, y, w)
+
+    def learn_predict_many(self, y: Vector, w: Vector) -> Vector:
+        means = np.empty(y.size)
+        self.mean, self.total = _means(self.mean, self.total, self.rate, y, w, means)
+        return means
 
     def predict_one(self, x: Any) -> float:
         return self.mean

@@ -9,7 +9,6 @@ from river import conf, ensemble, imblearn, linear_model, metrics, multiclass, m
 from river import preprocessing as pre
 
 import streamregret as sr
-from streamregret.estimators._base.pending import Pending
 from tests.estimators._base.test_pending import validate
 
 LEARNERS = {
@@ -165,13 +164,6 @@ def test_a_row_predicted_twice_is_known_after_loading():
     model = pickle.loads(pickle.dumps(model))
     model.learn_one({"a": 1.1}, 3.0)
     assert scored(model) == (1, 4)
-
-
-def test_predictions_stored_without_twins_load():
-    state = Pending(5).__getstate__() | {"counts": {"unmatched": 0, "repeated": 2, "expired": 0}}
-    del state["twins"], state["last"]
-    (loaded := Pending(1)).__setstate__(state)
-    assert (loaded.twins, loaded.counts["repeated"], loaded.counts["guessed"]) == (set(), 2, 0)
 
 
 @pytest.mark.filterwarnings("ignore:A label matches no")

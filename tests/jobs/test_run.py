@@ -12,6 +12,8 @@ from sklearn.linear_model import Ridge
 
 import streamregret as sr
 from benchmarks.broker import new_name
+from streamregret.estimators.baselines import baselines
+from streamregret.runtime.adapters import models
 from streamregret.runtime.errors import JobError
 from tests.jobs import zoo
 from tests.runtime.feeds import write_lines
@@ -254,3 +256,32 @@ def test_a_function_may_give_every_key_one_trained_model():
         {"old", "b"},
         {"old"},
     ]
+
+
+@pytest.mark.filterwarnings("ignore:The model")
+@pytest.mark.parametrize("name", ["linear", "logistic"])
+@pytest.mark.parametrize("promoted", [False, True])
+def test_rounds_taken_together_give_the_report_of_rounds_taken_singly(
+    name, promoted, monkeypatch, tmp_path
+):
+    events, model = zoo.events(name, 400), getattr(zoo, name)
+    for event in events[30::37]:
+        event["a"] = "unfit"
+    challengers = {
+        "raises": lambda x: 0.5 / x["n"],
+        "nan": lambda x: float("nan") if x["n"] == 1 else 0.25,
+        "silent": lambda x: None,
+        "other": (other := zoo.hoeffding if name == "linear" else zoo.woods),
+        **baselines(name == "logistic"),
+    }
+
+    def report(fewest):
+        monkeypatch.setattr(models, "FEWEST_FOR_BATCH", fewest)
+        given = {"sample_weight": "weight", "checkpoint": tmp_path / str(fewest)}
+        sr.run(events[:20], other if promoted else model, challengers=challengers, **given)
+        result = sr.run(events, model, challengers=challengers, **given)
+        return result.reports["default"].to_dict(), result.rejected
+
+    challengers.pop("other" if promoted else "", None)
+    assert (together := report(1)) == report(10**9)
+    assert together[1] == {"refused_by_learner": 10} and len(together[0]["served"]) == 1 + promoted

@@ -317,9 +317,18 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
                 return
             row = self._pending.spare
             self._serve(x, row, time)
+        self._score(self._feed, x, y, row, time, w, scored)
+        if self._members is not None:
+            self._teach(x, y, w)
+        if self._attentive:
+            self._attend(row, y, scored)
+
+    def _score(
+        self, feed: BatchDriver, x: Features, y: Any, row: int, time: float, w: float, scored: bool
+    ) -> None:
         target = self._target(y)
         if self._river_loss is None:
-            full = self._feed.learn(row, target, time, w, scored)
+            full = feed.learn(row, target, time, w, scored)
         else:
             self._measure(self._river_loss, row, y, target)
             full = self._core.conclude(row, target, time, w, scored)
@@ -327,28 +336,15 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             self._core.accumulator.make_room()
         if self._history is not None and scored:
             self._history.record(self._core, self._tracking.names, row, target, self._inputs(x))
-        if self._members is not None:
-            self._teach(x, y, w)
-        if self._attentive:
-            self._attend(row, y, scored)
 
     def _learn_guessed(self, x: Features, y: Any, row: int, time: float, w: float) -> None:
         """Score `row`, but since it may be another's, move the weights by forecasts for `x`."""
         self._learn(x, y, UNMATCHED, time, w)
-        core, target = self._core, self._target(y)
-        if self._river_loss is None:
-            scorer.measure_round(core, core.loss, row, target)
-            loss = core.loss.amend(core.served, row, target, core.losses, core.served_loss)
-        else:
-            self._measure(self._river_loss, row, y, target)
-            loss = core.served_loss
-        time = core.served.times[row] if math.isnan(time) else time
-        if not math.isfinite(w * loss):
-            core.unscored += 1
-        elif core.accumulator.push(w * loss, core.losses if w == 1 else w * core.losses, time):
-            core.accumulator.make_room()
-        if self._history is not None:
-            self._history.record(core, self._tracking.names, row, target, self._inputs(x))
+        self._core.scores_only = True
+        try:
+            self._score(self._core, x, y, row, time, w, True)
+        finally:
+            self._core.scores_only = False
         if self._attentive:
             self._attend(row, y, True)
 

@@ -74,10 +74,10 @@ class Members(Stateful, tag="members"):
             try:
                 forecasts[name] = forecast = ask(model, x) if ask else model.predict_one(x)
                 if not math.isfinite(sum(forecast.values()) if classifies else forecast or 0):
-                    self._count(name, f"predicted {forecast!r}")
+                    self.count(name, f"predicted {forecast!r}")
             except Exception as error:
                 forecasts[name] = None
-                self._count(name, f"raised {error!r}")
+                self.count(name, f"raised {error!r}")
         return forecasts
 
     def learn(self, x: Any, y: Any, w: float, names: Iterable[Hashable] | None = None) -> None:
@@ -89,13 +89,13 @@ class Members(Stateful, tag="members"):
                 else:
                     models[name].learn_one(x, y)
             except Exception as error:
-                self._count(name, f"raised {error!r}")
+                self.count(name, f"raised {error!r}")
 
     def weighted(self, w: float) -> Keywords:
         """The keywords for `learn_one`."""
         return self.keywords if w == 1 else {**self.keywords, "w": w}
 
-    def _count(self, name: Hashable, failure: str) -> None:
+    def count(self, name: Hashable, failure: str) -> None:
         self.errors += 1
         if name not in self.failures:
             self.failures[name] = failure[:200]

@@ -62,10 +62,6 @@ class Pending(Stateful, tag="pending"):
         self.counts = dict.fromkeys(COUNTS, 0)
         self._restore()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        counts = dict.fromkeys(COUNTS, 0) | state["counts"]
-        super().__setstate__({"twins": set(), "last": UNSERVED} | state | {"counts": counts})
-
     def _restore(self) -> None:
         self._ids = {row: id for id, row in self.rows_by_id.items()}
         self._keys: dict[int, Hashable] = {}

@@ -34,6 +34,7 @@ class Scorer(Core, BatchDriver, tag="scorer"):
     forecasts: Scratch[PerSlot[Matrix]]
     last_label: float
     unscored: int
+    scores_only: Scratch[bool]
     served_loss: Scratch[float]
     losses: Scratch[PerSlot[Vector]]
     slopes: Scratch[Matrix]
@@ -120,7 +121,8 @@ class Scorer(Core, BatchDriver, tag="scorer"):
         if not math.isfinite(self.served_loss):
             self.unscored += 1
             return False
-        self._adapt(row)
+        if not self.scores_only:
+            self._adapt(row)
         time = self.served.times[row] if math.isnan(time) else time
         self.accumulator.unjudged = self.served.superseded[row] > 0
         return scored and self.accumulator.push(self.served_loss, self.losses, time)

@@ -3,10 +3,19 @@
 from collections.abc import Hashable
 from typing import Any, Self
 
-from streamregret.estimators._base.baselines import baselines
+import numpy as np
+
 from streamregret.estimators._base.learner import Learner
+from streamregret.estimators.baselines import baselines
+from streamregret.estimators.model_batches import play_rounds
 from streamregret.estimators.monitor import MonitorClassifier, MonitorRegressor
-from streamregret.runtime.adapters.base import Answer, Features, LearnerAdapter, Played
+from streamregret.runtime.adapters.base import (
+    Answer,
+    Features,
+    LearnerAdapter,
+    Played,
+    sample_weights,
+)
 from streamregret.runtime.adapters.forecasts import ForecastAdapter, parameters
 from streamregret.runtime.batches import PARSED, Events
 from streamregret.runtime.errors import JobError
@@ -15,6 +24,8 @@ from streamregret.runtime.models.naming import describe
 from streamregret.runtime.models.recipes import Recipe
 from streamregret.runtime.ordering.steps import Steps
 
+FEWEST_FOR_BATCH = 24
+"""Fewer rounds than this are quicker one by one."""
 _TRUTH = frozenset([False, True])
 
 
@@ -51,6 +62,21 @@ class ModelAdapter(ForecastAdapter, tag="model adapter"):
         return self.learner if whole else self.learner.model
 
     def play(self, steps: Steps) -> Played:
+        events = steps.events
+        if (
+            len(events) >= FEWEST_FOR_BATCH
+            and not any(steps.waiting)
+            and self.model is not self.learner
+        ):
+            ys = events.values(events.labels)
+            ys = [*map(self._label, ys)] if self.learner._classifies else ys
+            times = np.full(len(events), np.nan) if events.times is None else events.times
+            xs = events.features[PARSED].tolist()
+            if run := play_rounds(self.learner, xs, ys, times, sample_weights(events)):
+                errors = run.unpredicted | run.unlearnt
+                return Played(
+                    map(_answer, run.forecasts), {n: _refusal(e) for n, e in errors.items()}
+                )
         return LearnerAdapter.play(self, steps)
 
     def prepare(self, events: Events) -> dict[int, ValueError]:

@@ -71,7 +71,9 @@ class Decoder(Stateful, tag="decoder"):
         self.chosen, self.header_checked = _chosen(job), bool(job.join.labels)
         self.fields = roles.role_fields(job, schema.found)
         self.features = Features(Judge(job, schema), self.trials)
-        self.inputs = job.learner == MODEL and Inputs(job, self.fields, self.features.judge.row)
+        self.inputs = None
+        if job.learner == MODEL:
+            self.inputs = Inputs(job, schema, self.fields, self.features.judge.row)
         by_time = bool(self.fields["issued"] or job.pivot)
         self.needs_time = by_time or bool(spans(job))
         # --labels implies --id id, which rows that meet by their time do not need.
@@ -123,7 +125,10 @@ class Decoder(Stateful, tag="decoder"):
         if batch.columns and not self.header_checked:
             self._check_header([*dict.fromkeys(chain(batch.columns, self.schema.kinds))])
         named = [*chain(*self.fields.values()), *filter(None, [self.job.served])]
-        table, rejects = read_table(batch, self.job.limits.record_bytes, set(map(fold, named)))
+        if self.inputs:
+            table, rejects = self.inputs.table(batch)
+        else:
+            table, rejects = read_table(batch, self.job.limits.record_bytes, set(map(fold, named)))
         if not len(table.rows):
             return [], sorted(rejects)
         faults = Faults()
@@ -154,7 +159,11 @@ class Decoder(Stateful, tag="decoder"):
             one["label"] = self._read_long(events, one, faults)
         if one["label"] is not None:
             events.labels = self.features.labels.read(one["label"], faults)
-        self.features.read(rest, table.loose, events, faults)
+        if self.inputs:
+            issued = bool(self.fields["issued"])
+            events.features[PARSED] = self.inputs.read(table, events, issued)
+        else:
+            self.features.read(rest, table.loose, events, faults)
         limit = MAX_FIELDS if self.features.takes_text else self.job.limits.candidates
         if table.loose or len(events.features) > limit:
             _check_width(events, limit, faults, whole_table=batch.columns is not None)
@@ -162,8 +171,6 @@ class Decoder(Stateful, tag="decoder"):
             self._read_issued(events, one["issued"], faults)
         if one["weight"] is not None:
             events.weights = self._weights(one["weight"], faults)
-        if self.inputs:
-            events.features = {PARSED: self.inputs.read(batch, table, self.schema.types, events)}
         self._check_whole(events, faults)
         return events
 

@@ -55,9 +55,32 @@ def read_table(batch: Batch, max_bytes: int, dense: Collection[str]) -> tuple[Ta
         table, rejects = Table(np.arange(len(batch.offsets)), batch.columns), list[Reject]()
     else:
         table, rejects = _read_records(batch, max_bytes, dense, Layout.of(()), _EXAMPLES)
-    beside = (batch.take(table.rows.tolist()) if rejects and batch.metadata else batch).metadata
-    columns = {**table.columns, **beside}
-    return replace(table, columns=columns, given=columns.pop(GIVEN, None)), rejects
+    return _with_metadata(table, batch), rejects
+
+
+def read_whole(batch: Batch, max_bytes: int) -> tuple[Table, list[Reject]]:
+    """As `read_table`, but with all of each JSON record left `loose`, nested as it came."""
+    payloads: Sequence[Any] = batch.records
+    with suppress(ValueError, TypeError):  # Most batches have no record that is unfit.
+        if max(map(len, payloads)) <= max_bytes and _are_shallow(payloads):
+            whole = Table(np.arange(len(payloads)), {}, [*map(_decode, payloads)])
+            return _with_metadata(whole, batch), []
+    table, rejects = _read_records(batch, max_bytes, (), None, 0)
+    whole = Table(table.rows, {}, [_parse(payloads[row]) for row in table.rows.tolist()])
+    return _with_metadata(whole, batch), rejects
+
+
+def _are_shallow(payloads: Sequence[bytes]) -> bool:
+    joined = b"".join(payloads)
+    if b"[" not in joined and joined.count(b"{") == len(payloads):
+        return True
+    return all(each.count(b"{") + each.count(b"[") <= MAX_DEPTH for each in payloads)
+
+
+def _with_metadata(table: Table, batch: Batch) -> Table:
+    fewer = batch.metadata and len(table.rows) < len(batch.offsets)
+    columns = {**table.columns, **(batch.take(table.rows.tolist()) if fewer else batch).metadata}
+    return replace(table, columns=columns, given=columns.pop(GIVEN, None))
 
 
 def _read_records(
@@ -84,7 +107,7 @@ def _read_records(
             rejects[row] = reject(batch, row, *refusal.args)
             continue
         if layout and payload:
-            wider = _widened(layout, parse(payload), batch.records) if examples else None
+            wider = _widened(layout, _parse(payload), batch.records) if examples else None
             return _read_records(batch, max_bytes, dense, wider, examples - 1)
     rows = np.delete(np.arange(len(batch.records)), list(rejects))
     table = Table(rows, layout.columns(records)) if layout else _table(rows, records, dense)
@@ -118,7 +141,7 @@ def _read(payload: bytes | None, max_bytes: int) -> Record:
         raise _Refused("too_large", f"longer than {max_bytes:,} bytes (limits.record_bytes)")
     flat: Record = {}
     try:
-        _flatten(parse(payload), "", flat, 1)
+        _flatten(_parse(payload), "", flat, 1)
     except RecursionError:
         raise _Refused("too_deep", f"nested more than {MAX_DEPTH} deep") from None
     except UnicodeError:
@@ -130,7 +153,7 @@ def _read(payload: bytes | None, max_bytes: int) -> Record:
     return flat
 
 
-def parse(payload: bytes) -> Record:
+def _parse(payload: bytes) -> Record:
     try:
         return _decode(payload)
     except ValueError:

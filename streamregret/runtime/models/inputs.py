@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
-from streamregret.runtime.batches import Batch, Column, Events
+from streamregret.runtime.batches import Batch, Column, Events, Reject
 from streamregret.runtime.decode import cells
 from streamregret.runtime.decode.cells import Cells
-from streamregret.runtime.decode.records import Table, parse
+from streamregret.runtime.decode.records import Table, read_table, read_whole
 from streamregret.runtime.decode.roles import among, fold
+from streamregret.runtime.decode.schema import FEATURE, ROLES, SERVED, USED, Schema
 from streamregret.runtime.job import PAIRED, Job, imputes
 
 TEXT, WHOLE, TRUTH, NUMBER = "text", "whole", "truth", "number"
 _TRUTH = {"true": True, "false": False}
+_MOST_KNOWN = 10_000
 _GAPS = ("NAType", "NaTType")
 """Those of pandas."""
 
@@ -60,62 +63,110 @@ def _is_gap(cell: Any) -> bool:
 class Inputs:
     """The fields that have a role are withheld, unless the job says to `use` them."""
 
-    def __init__(self, job: Job, fields: Mapping[str, list[str]], root: str) -> None:
-        roles = [fields["key"]] if job.target == PAIRED else fields.values()
-        optional = [name for name in chain(*roles) if not among(name, job.use)]
-        self.withheld = [*map(fold, [*fields["label"], *fields["weight"], *job.ignore, *optional])]
-        self.root = root.split(".")[:-1]
-        """The path of the row within a record of a change."""
+    def __init__(
+        self, job: Job, schema: Schema, fields: Mapping[str, list[str]], root: str
+    ) -> None:
+        self.job, self.schema, self.root = job, schema, root
+        self.roles = [*map(fold, chain(*fields.values()))]
+        optional = fields["key"] if job.target == PAIRED else self.roles
+        unused = [name for name in optional if not among(name, job.use)]
+        self.withheld = [*map(fold, [*fields["label"], *fields["weight"], *job.ignore, *unused])]
         self.keeps_gaps = imputes(job)
+        used = [name[len(root) :] for name in schema.named(*USED)]
+        self.known = {*used, *(name.partition(".")[0] for name in used)}
+        """The names that rounds have had."""
 
-    def read(self, batch: Batch, table: Table, types: Mapping[str, str], events: Events) -> Column:
-        """A dictionary for each event that is a round, and None for one that is only a label."""
-        if table.given is None and batch.columns is not None:
-            records = self._from_columns(table.columns, types, len(events))
+    def table(self, batch: Batch) -> tuple[Table, list[Reject]]:
+        """The columns that have roles, and as `given`, each record's features."""
+        if batch.columns is not None:
+            table, rejects = read_table(batch, self.job.limits.record_bytes, ())
+            if table.given is None:
+                return replace(table, given=self._typed(table)), rejects
         else:
-            records = self._from_records(batch, table)
-            _withhold([x for x in records if type(x) is dict], self.withheld)
-            for name in self.root:
-                records = [x.get(name) or {} for x in records]
-        labelled, linked = events.has(events.labels), events.has(events.ids)
-        column = cells.objects(records)
-        column[~events.featured() & (labelled == (linked | (events.issued is not None)))] = None
+            table, rejects = read_whole(batch, self.job.limits.record_bytes)
+            own = table.given is None
+            picked = _pick(table.loose, self.roles, self.withheld if own else [])
+            table = Table(
+                table.rows, {**picked, **table.columns}, given=table.loose if own else table.given
+            )
+            if own:
+                return table, rejects
+        # Python's objects are copied, since the opening may be read again.
+        copies = [dict(x) if type(x) is dict else x for x in cells.as_list(table.given)]
+        _pick([x for x in copies if type(x) is dict], [], self.withheld)
+        return replace(table, given=copies), rejects
+
+    def read(self, table: Table, events: Events, issued: bool) -> Column:
+        """The features of each event that is a round, and None for one that is only a label."""
+        records: Sequence[Any] = cells.as_list(() if table.given is None else table.given)
+        for name in self.root.split(".")[:-1]:
+            records = [x.get(name, x) or {} for x in records]
+        column, labelled = cells.objects(records), events.has(events.labels)
+        linked = events.has(events.ids) | issued
+        for row in np.flatnonzero(linked | ~labelled).tolist():
+            if type(x := records[row]) is dict and not self._is_round(
+                x, labelled[row], linked[row]
+            ):
+                column[row] = None
         return column
 
-    def _from_records(self, batch: Batch, table: Table) -> list[Any]:
-        if table.given is not None:  # They are copied, since the opening may be read again.
-            return [dict(x) if type(x) is dict else x for x in table.given]
-        payloads: Sequence[Any] = batch.records
-        return [parse(payloads[row]) for row in table.rows.tolist()]
+    def _is_round(self, x: dict[Any, Any], labelled: bool, linked: bool) -> bool:
+        """Where labels come apart from their predictions, they may bring fields of their own."""
+        if labelled and self.schema.apart:
+            return any(x[name] is not None for name in self.known.intersection(x))
+        self.schema.apart |= bool(linked and not labelled)
+        for name in (
+            () if self.known.issuperset(x) else [*x][: max(_MOST_KNOWN - len(self.known), 0)]
+        ):
+            self.known.add(name)
+            if isinstance(name, str) and self.schema.kinds.get(self.root + name) not in ROLES:
+                self.schema.kinds[self.root + name] = SERVED if name == self.job.served else FEATURE
+        return (linked and not labelled) or any(cell is not None for cell in x.values())
 
-    def _from_columns(
-        self, columns: Mapping[str, Cells], types: Mapping[str, str], count: int
-    ) -> list[dict[str, Any]]:
-        kept = {name.strip(): c for name, c in columns.items() if not among(name, self.withheld)}
-        read = [_column(column, types.get(name, NUMBER)) for name, column in kept.items()]
-        rows = zip(*read, strict=True) if read else [()] * count
-        if self.keeps_gaps or not any(None in column for column in read):
-            return [dict(zip(kept, row, strict=True)) for row in rows]
+    def _typed(self, table: Table) -> list[dict[str, Any]]:
+        kept = {n.strip(): c for n, c in table.columns.items() if not among(n, self.withheld)}
+        read = [_column(c, self.schema.types.get(name, NUMBER)) for name, c in kept.items()]
+        columns = (values for values, _ in read)
+        rows = zip(*columns, strict=True) if read else [()] * len(table.rows)
+        if self.keeps_gaps or all(whole for _, whole in read):
+            return [*map(dict, map(zip, repeat(kept), rows))]
         return [{n: c for n, c in zip(kept, row, strict=True) if c is not None} for row in rows]
 
 
-def _column(column: Cells, kind: str) -> Sequence[Any]:
-    if isinstance(column, np.ndarray) and column.dtype == float and kind == NUMBER:
-        return list(np.where(np.isfinite(column), column, np.array(None)).tolist())
-    return [typed(cell, kind) for cell in cells.as_list(column)]
+def _column(column: Cells, kind: str) -> tuple[Sequence[Any], bool]:
+    """Its typed cells, and whether none is empty."""
+    if isinstance(column, np.ndarray) and column.dtype == float and kind != TEXT:
+        if kind == NUMBER and np.isfinite(column).all():
+            return column.tolist(), True
+        if kind == WHOLE and ((abs(column) < 2**53) & (column == column.round())).all():
+            return column.astype(int).tolist(), True
+    values = [typed(cell, kind) for cell in cells.as_list(column)]
+    return values, None not in values
 
 
-def _withhold(records: Sequence[dict[Any, Any]], fields: list[str]) -> None:
-    """Remove fields by their dotted paths. What is nested is copied before it is changed."""
-    for name in set[Any]().union(*records):
+def _pick(
+    records: Sequence[dict[Any, Any]], wanted: list[str], withheld: list[str]
+) -> dict[str, list[Any]]:
+    """The columns of some fields, by dotted path. Others, or the same, are taken out."""
+    columns, named = {}, [*wanted, *withheld]
+    for name in sorted(set[Any]().union(*records), key=str):
         prefix = f"{fold(str(name))}."
-        if among(str(name), fields):
-            for record in records:
-                record.pop(name, None)
-        elif inner := [field.removeprefix(prefix) for field in fields if field.startswith(prefix)]:
-            parents = [record for record in records if type(record.get(name)) is dict]
-            _withhold(children := [dict(record[name]) for record in parents], inner)
-            for record, child in zip(parents, children, strict=True):
-                record[name] = child
-                if not child:
-                    del record[name]
+        take = dict.pop if among(str(name), withheld) else dict.get
+        if take is dict.pop or prefix[:-1] in wanted:
+            column = [*map(take, records, repeat(name), repeat(None))]
+            columns |= {name: column} if prefix[:-1] in wanted else {}
+        else:
+            column = []
+        if any(field.startswith(prefix) for field in named):
+            parents = column or [record.get(name) for record in records]
+            children = [dict(cell) if type(cell) is dict else {} for cell in parents]
+            inner = (
+                [f[len(prefix) :] for f in g if f.startswith(prefix)] for g in (wanted, withheld)
+            )
+            columns |= {f"{name}.{n}": found for n, found in _pick(children, *inner).items()}
+            for record, child in zip(records, children, strict=True):
+                if type(before := record.get(name)) is dict:
+                    record[name] = child
+                    if before and not child:
+                        del record[name]
+    return columns

@@ -94,6 +94,9 @@ class Migration(Reader):
                 return self._windows | {"approximate": False}
             case "served":
                 return {"superseded": np.zeros_like(old["times"])}
+            case "pending":
+                counts = old["counts"] | {"guessed": 0, "resampled": 0}
+                return {"twins": set(), "last": -1, "counts": counts}
             case "members":
                 return {"pair": (False, True), "failures": dict.fromkeys(old["failed"], "raised")}
             case "monitor regressor" | "monitor classifier":

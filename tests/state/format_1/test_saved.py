@@ -1,6 +1,7 @@
 import pytest
 
 import streamregret as sr
+from streamregret.estimators._base.learner import Learner
 from tests.state.format_1.examples import assert_close, assert_equal, expected, unpack
 from tests.state.format_1.saved import SAVED, can_clone
 
@@ -10,6 +11,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:A label matches no")  # Its pred
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory):
     return unpack("saved", tmp_path_factory.mktemp("saved"))
+
+
+@pytest.fixture(autouse=True)
+def taught_as_in_format_1(monkeypatch):
+    """Behind a scaler the examples went on to learn from the features of each prediction."""
+    monkeypatch.setattr(Learner, "_learn_guessed", Learner._learn)
 
 
 @pytest.mark.parametrize("name", SAVED)

@@ -1,0 +1,96 @@
+"""Takes a monitor's models through many whole rounds, one model after another.
+
+The rounds are then scored together, which makes a run of a linear model 1.5 times as fast.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamregret.compiled import Matrix, Vector
+from streamregret.estimators._base.champion import Monitor
+from streamregret.estimators._base.members import call, probabilities
+from streamregret.estimators._scoring.driver import UNSERVED
+from streamregret.estimators.baselines import MeanLabel
+from streamregret.regret import columns
+
+
+class Run(NamedTuple):
+    forecasts: list[Any]
+    unpredicted: dict[int, Exception]
+    """By round, what the model raised when it was asked."""
+    unlearnt: dict[int, Exception]
+
+
+def play_rounds(
+    monitor: Monitor[Any], xs: Sequence[Any], ys: list[Any], times: Vector, w: Vector
+) -> Run | None:
+    """As `learn_predict_one` for each round would, or else do nothing and return None.
+
+    No other thread may use the models meanwhile, but one may ask for a report.
+    """
+    members, classes = monitor._members, getattr(monitor, "_classes", None)
+    attended = monitor._river_loss or monitor._history or monitor._attentive
+    if attended or members is None or monitor._named or (classes and not classes.closed):
+        return None
+    targets = monitor._targets(columns.as_array(ys))
+    if np.isnan(targets).any() or (monitor._tracking.timed and np.isnan(times).any()):
+        return None
+    labels = classes.labels if classes else None
+    ys = ys if classes else targets.tolist()
+    own = _run(monitor._champion, xs, ys, w, labels, served=True)
+    forecasts = [_numbers(own.forecasts, labels, 1 / len(labels) if labels else math.nan)]
+    if own.unpredicted:
+        kept = np.delete(np.arange(len(xs)), [*own.unpredicted])
+        xs, ys = ([each[row] for row in kept.tolist()] for each in (xs, ys))
+        targets, times, w, forecasts = targets[kept], times[kept], w[kept], [forecasts[0][kept]]
+    others = {}
+    for name, model in members.models.items():
+        if type(model) is MeanLabel:
+            others[name] = model.learn_predict_many(targets, w)[:, None]
+            continue
+        run = _run(model, xs, ys, w, labels, served=False)
+        others[name] = values = _numbers(run.forecasts, labels, math.nan)
+        for row in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+            if run.forecasts[row]:
+                members.count(name, f"predicted {run.forecasts[row]!r}")
+        for error in [*run.unpredicted.values(), *run.unlearnt.values()]:
+            members.count(name, f"raised {error!r}")
+    if len(monitor._tenures) > 1:
+        others[monitor.served] = forecasts[0]
+    table = [*others], np.stack([*others.values(), *forecasts], axis=2)
+    with monitor._lock:
+        monitor._spill()
+        monitor._play_forecasts(table, np.full(len(xs), UNSERVED), targets, times, w)
+    return own
+
+
+def _run(model: Any, xs: Sequence[Any], ys: list[Any], w: Vector, labels: Any, served: bool) -> Run:
+    """The served model is asked with a copy, and a round that it cannot predict is no round."""
+    predict = functools.partial(probabilities, model) if labels else model.predict_one
+    learn, forecasts, unpredicted, unlearnt = model.learn_one, list[Any](), {}, {}
+    for x, y, weight in zip(xs, ys, w.tolist(), strict=True):
+        try:
+            forecasts.append(predict(x.copy() if served and type(x) is dict else x))
+        except Exception as error:
+            unpredicted[len(forecasts)] = error
+            forecasts.append(None)
+            if served:
+                continue
+        try:
+            learn(x, y) if weight == 1 else call(learn, x, y, keywords={"w": weight})
+        except Exception as error:
+            unlearnt[len(forecasts) - 1] = error
+    return Run(forecasts, unpredicted, unlearnt)
+
+
+def _numbers(forecasts: list[Any], labels: Any, empty: float) -> Matrix:
+    """By round and component."""
+    parts: list[NDArray[Any]] = [columns.as_array(forecasts)] if not labels else []
+    for label in labels or ():
+        parts.append(columns.as_array([p.get(label, 0) if p else empty for p in forecasts]))
+    return np.stack([*map(columns.vector, parts)], axis=1)
