@@ -99,7 +99,7 @@ class IterableSource(Source):
             x, rest = event[0], {PAIRED: event[1]}
             rest |= {WEIGHT: event[2].get("w", 1.0)} if len(event) > 2 else {}
             event = {**x, **rest} if isinstance(x, Mapping) else {"x": x, **rest}
-        x = dict(x) if isinstance(x, Mapping) else x
+        x = dict(x) if type(x) is dict or isinstance(x, Mapping) else x  # It may be used again.
         try:
             return _encode(event), x
         except TypeError:  # River allows any hashable name for a feature, and JSON does not.

@@ -1,5 +1,6 @@
 """What passes along a run: raw records in a `Batch`, then checked `Events` and `Reject`s."""
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import repeat
@@ -193,9 +194,9 @@ class Events:
 
 
 def present(column: Column) -> NDArray[np.bool_]:
-    found: NDArray[np.bool_] = (
-        np.not_equal(column, np.array(None)) if column.dtype == object else column == column
-    )
+    if column.dtype == object:
+        return np.fromiter(map(operator.is_not, column.tolist(), repeat(None)), bool, len(column))
+    found: NDArray[np.bool_] = column == column
     return found
 
 

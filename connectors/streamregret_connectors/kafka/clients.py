@@ -25,7 +25,7 @@ DEFAULTS = {
     "reconnect_backoff_max_ms": 2_000,
     "metadata_max_age_ms": 30_000,
     "metrics_enabled": False,
-    "max_poll_records": 20_000,
+    "max_poll_records": 4_000,  # More fall out of the processor's cache, which costs a tenth.
     "max_partition_fetch_bytes": 4 << 20,
     "fetch_min_bytes": 1 << 20,  # Work on a tenth of a second's records at once, not on each few.
     # A fetch that waits on idle partitions holds up the next one for the busy ones.

@@ -1,5 +1,6 @@
 """Each record's fields as they came, for a user's own model."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from streamregret.runtime.decode.roles import among, fold
 from streamregret.runtime.decode.schema import FEATURE, ROLES, SERVED, USED, Schema
 from streamregret.runtime.job import PAIRED, Job, imputes
 
+Paths = tuple[str, ...]
 TEXT, WHOLE, TRUTH, NUMBER = "text", "whole", "truth", "number"
 _TRUTH = {"true": True, "false": False}
 _MOST_KNOWN = 10_000
@@ -67,10 +69,12 @@ class Inputs:
         self, job: Job, schema: Schema, fields: Mapping[str, list[str]], root: str
     ) -> None:
         self.job, self.schema, self.root = job, schema, root
-        self.roles = [*map(fold, chain(*fields.values()))]
+        self.roles = tuple(map(fold, chain(*fields.values())))
         optional = fields["key"] if job.target == PAIRED else self.roles
         unused = [name for name in optional if not among(name, job.use)]
-        self.withheld = [*map(fold, [*fields["label"], *fields["weight"], *job.ignore, *unused])]
+        self.withheld = tuple(
+            map(fold, chain(fields["label"], fields["weight"], job.ignore, unused))
+        )
         self.keeps_gaps = imputes(job)
         used = [name[len(root) :] for name in schema.named(*USED)]
         self.known = {*used, *(name.partition(".")[0] for name in used)}
@@ -85,15 +89,16 @@ class Inputs:
         else:
             table, rejects = read_whole(batch, self.job.limits.record_bytes)
             own = table.given is None
-            picked = _pick(table.loose, self.roles, self.withheld if own else [])
+            picked = _pick(table.loose, self.roles, self.withheld if own else ())
             table = Table(
                 table.rows, {**picked, **table.columns}, given=table.loose if own else table.given
             )
             if own:
                 return table, rejects
         # Python's objects are copied, since the opening may be read again.
+        assert table.given is not None
         copies = [dict(x) if type(x) is dict else x for x in cells.as_list(table.given)]
-        _pick([x for x in copies if type(x) is dict], [], self.withheld)
+        _pick([x for x in copies if type(x) is dict], (), self.withheld)
         return replace(table, given=copies), rejects
 
     def read(self, table: Table, events: Events, issued: bool) -> Column:
@@ -144,25 +149,17 @@ def _column(column: Cells, kind: str) -> tuple[Sequence[Any], bool]:
     return values, None not in values
 
 
-def _pick(
-    records: Sequence[dict[Any, Any]], wanted: list[str], withheld: list[str]
-) -> dict[str, list[Any]]:
+def _pick(records: Sequence[dict[Any, Any]], wanted: Paths, withheld: Paths) -> dict[str, Cells]:
     """The columns of some fields, by dotted path. Others, or the same, are taken out."""
-    columns, named = {}, [*wanted, *withheld]
+    columns: dict[str, Cells] = {}
     for name in sorted(set[Any]().union(*records), key=str):
-        prefix = f"{fold(str(name))}."
-        take = dict.pop if among(str(name), withheld) else dict.get
-        if take is dict.pop or prefix[:-1] in wanted:
-            column = [*map(take, records, repeat(name), repeat(None))]
-            columns |= {name: column} if prefix[:-1] in wanted else {}
-        else:
-            column = []
-        if any(field.startswith(prefix) for field in named):
-            parents = column or [record.get(name) for record in records]
-            children = [dict(cell) if type(cell) is dict else {} for cell in parents]
-            inner = (
-                [f[len(prefix) :] for f in g if f.startswith(prefix)] for g in (wanted, withheld)
-            )
+        picked, taken, *inner = _fate(str(name), wanted, withheld)
+        if not (picked or taken or any(inner)):
+            continue
+        column = [*map(dict.pop if taken else dict.get, records, repeat(name), repeat(None))]
+        columns |= {name: column} if picked else {}
+        if any(inner):
+            children = [dict(cell) if type(cell) is dict else {} for cell in column]
             columns |= {f"{name}.{n}": found for n, found in _pick(children, *inner).items()}
             for record, child in zip(records, children, strict=True):
                 if type(before := record.get(name)) is dict:
@@ -170,3 +167,14 @@ def _pick(
                     if before and not child:
                         del record[name]
     return columns
+
+
+@functools.lru_cache(_MOST_KNOWN)
+def _fate(name: str, wanted: Paths, withheld: Paths) -> tuple[bool, bool, Paths, Paths]:
+    """Whether a field is among each, and the paths of each that lie within it."""
+
+    def within(paths: Paths) -> Paths:
+        return tuple(path.removeprefix(prefix) for path in paths if path.startswith(prefix))
+
+    prefix = f"{fold(name)}."
+    return fold(name) in wanted, among(name, withheld), within(wanted), within(withheld)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamregret.runtime.batches import LOOSE, Events
+from streamregret.runtime.batches import LOOSE, PARSED, Events
 
 ENOUGH = 512
 """Events for each stream, on average."""
 MOST_CELLS = 8_000_000
-"""Of all the events held, counting ten for the roles of each."""
+"""Of all the events held, counting ten for the roles of each, and 30 for a whole record."""
 
 
 class MicroBatcher:
@@ -18,22 +18,25 @@ class MicroBatcher:
 
     def __init__(self) -> None:
         self.parts: list[Events] = []
+        self.events = self.cells = 0
         self.keys: dict[str | None, str | None] = {}
 
     def add(self, events: Events) -> None:
         self.parts.append(events)
+        self.events += len(events)
+        self.cells += len(events) * (40 if PARSED in events.features else 10 + len(events.features))
         if events.keys is not None and LOOSE not in events.features:
             keys = events.keys.tolist()  # With one string for each key, they stay in the cache.
             events.keys = np.fromiter(map(self.keys.setdefault, keys, keys), object, len(keys))
 
     @property
     def enough(self) -> bool:
-        cells = sum(len(events) * (10 + len(events.features)) for events in self.parts)
-        return sum(map(len, self.parts)) >= ENOUGH * len(self.keys) or cells >= MOST_CELLS
+        return self.events >= ENOUGH * len(self.keys) or self.cells >= MOST_CELLS
 
     def take(self) -> Iterator[Events]:
         """All that is held, joined wherever the features are the same."""
         self.keys.clear()
+        self.events = self.cells = 0
         while self.parts:
             _, alike = next(itertools.groupby(self.parts, lambda events: events.features.keys()))
             count = len([*alike])
