@@ -72,7 +72,8 @@ def read_whole(batch: Batch, max_bytes: int) -> tuple[Table, list[Reject]]:
 
 def _are_shallow(payloads: Sequence[bytes]) -> bool:
     joined = b"".join(payloads)
-    if b"[" not in joined and joined.count(b"{") == len(payloads):
+    objects = np.count_nonzero(np.frombuffer(joined, np.uint8) == ord("{"))
+    if objects == len(payloads) and b"[" not in joined:
         return True
     return all(each.count(b"{") + each.count(b"[") <= MAX_DEPTH for each in payloads)
 

@@ -44,7 +44,8 @@ class Recipe:
         if self._factory:
             made = self._factory()
             return copy.deepcopy(made) if made is self.sample else made
-        # River's clones can share a part, as they do an imputer's statistic.
+        if isinstance(self.sample, base.Base):  # Clones alone would share an imputer's statistic.
+            return copy.deepcopy(self.sample).clone()
         return copy.deepcopy(self.sample) if is_river_like(self.sample) else self.sample
 
     @property
