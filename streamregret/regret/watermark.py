@@ -22,10 +22,10 @@ class Watermark(Compiled, tag="watermark"):
     Examples
     --------
     >>> watermark = Watermark(span=60.0)
-    >>> for time in 1.0, 2.0, 9e9, 9e9, 3.0:
+    >>> for time in *map(float, range(200)), 9e9, 9e9, 200.0:
     ...     misdated = watermark.tick(time)
     >>> watermark.latest, misdated
-    (3.0, 2)
+    (200.0, 2)
     """
 
     span: float

@@ -128,7 +128,7 @@ class Job(Section, frozen=True):
     auto_promote: bool = False
     metrics: tuple[Any, ...] = ()
     code: tuple[str, ...] = ()
-    """The files that the models came from."""
+    """Python files that loading a checkpoint needs. Resolving adds those that the job names."""
     learner: str = "blend"
     options: dict[str, Any] = {}
     """Further arguments for the learner."""

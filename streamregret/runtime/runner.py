@@ -224,8 +224,6 @@ def _check(job: Job) -> None:
         duration(span)
     if join.window is None and join.default is not None:
         raise JobError("a default label needs a join window to wait for")
-    if not job.id and (join.window is not None or join.labels):
-        raise JobError("a join needs --id, the field that a prediction and its label share")
     if delayed + bool(job.issued) + (join.window is not None) > 1:
         raise JobError("--delay, --issued and --wait each say when a label is learnt: give one")
     if (delayed or job.issued or job.pivot) and not learner.predicts:

@@ -198,6 +198,7 @@ def test_a_slow_iterable_is_played_as_it_comes(tmp_path):
         ({"model": f"{zoo.__file__}:lineal"}, "has no 'lineal'; it has: .*linear"),
         ({"model": "tests.jobs.zoo"}, "is not FILE.py:NAME"),
         ({"model": "tests.jobs.zoo:WORDS"}, "is not a river model"),
+        ({"model": zoo.linear["StandardScaler"]}, "StandardScaler is not a regressor or a classi"),
         ({"model": zoo.linear, "learner": "adaptive"}, "take the place of --learner"),
         ({"challengers": [zoo.linear]}, "one of --model and --served"),
         ({"model": zoo.linear, "challengers": [zoo.logistic]}, "is a classifier, and the job"),

@@ -51,7 +51,6 @@ def test_secrets_come_from_the_environment_or_a_file(tmp_path, monkeypatch):
         ({"join": {"window": "soon"}}, "'soon' is not a span"),
         ({"join": {"window": "-5"}, "id": "id"}, "'-5' is not a span"),
         ({"join": {"default": 0}}, "needs a join window"),
-        ({"join": {"window": 5}}, "a join needs --id"),
         ({"join": {"window": 5, "default": "maybe"}, "id": "id"}, "default label 'maybe'"),
         ({"output": "x.csv", "weights": "x.csv"}, "x.csv is given for two purposes"),
         ({"output": "ftp://host/x"}, "no sink is installed for 'ftp'"),

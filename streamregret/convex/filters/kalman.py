@@ -43,7 +43,7 @@ class KalmanFilters(Compiled, tag="kalman filters"):
     >>> filters.reserve(inputs=2)
     >>> inputs, values = np.array([0, 1]), np.array([1.0, 2.0])
     >>> filters.predict(inputs, values)
-    >>> filters.learn_value(inputs, values, 5.0)
+    >>> filters.learn_value(inputs, values, 5.0, 1.0)
     >>> filters.predict(inputs, values)
     >>> filters.margin.round(2)
     array([[2.55, 2.92, 4.17, 4.99]])

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import sysconfig
 import traceback
 from operator import attrgetter
 from pathlib import Path
@@ -11,6 +12,11 @@ from typing import Any
 from streamregret.runtime.errors import JobError
 
 _OURS = "__loaded_by_streamregret__"
+_LIBRARIES = (
+    f"{Path(__file__).parents[2]}/",
+    *map(sysconfig.get_path, ["stdlib", "purelib"]),
+    "<frozen",
+)
 
 
 class Finder:
@@ -66,7 +72,8 @@ def _search(folder: Path) -> None:
 
 
 def describe(error: Exception) -> str:
-    """An error in users' code, with the line that raised it."""
-    last = traceback.extract_tb(error.__traceback__)[-1]
-    where = "" if isinstance(error, SyntaxError) else f" ({Path(last.filename).name}:{last.lineno})"
+    """An error, with the last line of the user's own code that led to it, if any did."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]
+    where = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {str(error)[:300]}{where}"

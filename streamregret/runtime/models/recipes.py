@@ -32,6 +32,11 @@ class Recipe:
     def __init__(self, given: Any, name: str | None = None) -> None:
         self._factory = given if _makes_models(given) else None
         self.sample = given() if self._factory else given
+        self._last = self.sample
+        if isinstance(self.sample, base.Estimator):
+            self._last = unwrap_estimator(self.sample)
+            if not (hasattr(self._last, "predict_one") and self._last._supervised):
+                raise TypeError(f"{name_of(self.sample)} is not a regressor or a classifier")
         as_model(self.sample, ())
         self.name = name or name_of(self.sample)
         if isinstance(given, base.Base):
@@ -50,9 +55,7 @@ class Recipe:
 
     @property
     def classifies(self) -> bool:
-        model = self.sample
-        last = unwrap_estimator(model) if isinstance(model, base.Estimator) else model
-        return isinstance(last, base.Classifier) or hasattr(last, "classes_")
+        return hasattr(self._last, "predict_proba_one") or hasattr(self._last, "classes_")
 
     @property
     def binary(self) -> bool:

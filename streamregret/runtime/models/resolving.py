@@ -1,5 +1,6 @@
 """Replaces the names in a job with the models, metrics and loss that they stand for."""
 
+from os.path import abspath
 from typing import Any
 
 import msgspec
@@ -28,7 +29,7 @@ def resolve(job: Job) -> Job:
             found["loss"] = "log"
     elif job.learner == MODEL:
         raise JobError("name the model with --model FILE.py:NAME")
-    job = msgspec.structs.replace(job, **found, code=(*job.code, *finder.files))
+    job = msgspec.structs.replace(job, **found, code=(*finder.files, *map(abspath, job.code)))
     _check_kinds(job)
     return job
 
