@@ -102,7 +102,8 @@ def check_usable(state: TaskState) -> None:
     """At the end of the input."""
     refused = "refused_by_learner" in state.rejected and not state.join.predictions.entries
     scored = (not refused or stream.standing().rounds for stream in state.streams.by_name.values())
-    if any(scored) or state.join.counts.get("expired_keys"):
+    spared = state.rejected.get("refused_by_learner", 0) < state.read
+    if (spared and any(scored)) or state.join.counts.get("expired_keys"):
         return
     if state.first_rejects:
         first = state.first_rejects[0]

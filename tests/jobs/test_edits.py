@@ -1,6 +1,7 @@
 """A job's models are changed by editing it and restarting."""
 
 import itertools
+import random
 
 import pytest
 from river import base
@@ -89,3 +90,27 @@ def test_a_model_cannot_take_over_a_blends_checkpoint(tmp_path):
     sr.run([{"a": 1.0, "y": 1.0}], checkpoint=tmp_path)
     with pytest.raises(JobError, match="`learner` was the default and is now model"):
         sr.run([{"a": 2.0, "y": 1.0}], Constant(1), checkpoint=tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_after_any_edits_the_stream_has_the_jobs_models(seed, restart):
+    draw, learnt = random.Random(seed), {}
+    for _ in range(8):
+        model, *values = draw.sample(range(1, 6), draw.randint(1, 4))
+        listed = dict(zip(draw.sample(["a", "b", "c", "previous"], 3), values, strict=False))
+        models = restart(model, **listed)
+        served = models.pop(f"*{restart.monitor.served}")
+        assert served[0] == model and len(models) <= len(listed) + 1
+        assert {value for value, _ in models.values()} >= set(listed.values())
+        now = dict([served, *models.values()])
+        assert all(now[value] == learnt[value] + 10 for value in now.keys() & learnt.keys())
+        learnt = now
+
+
+def test_a_served_column_gives_way_to_a_model_and_stays_a_challenger(tmp_path):
+    settings = {"served": "live", "auto_promote": True, "checkpoint": tmp_path}
+    events = [{"live": 9.0, "n": n, "y": 0.0} for n in range(3000)]
+    first = sr.run(events[:2900], challengers={"good": Constant(0.1)}, **settings)
+    assert first.learners["default"].served == "good"
+    monitor = sr.run(events, challengers={"fair": Constant(8.9)}, **settings).learners["default"]
+    assert (monitor.served, list(monitor.challengers)) == ("live", ["fair"])

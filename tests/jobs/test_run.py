@@ -91,6 +91,12 @@ def test_a_csv_column_keeps_one_type(tmp_path):
     )
 
 
+def test_a_stray_word_among_a_csv_files_numbers_is_an_empty_cell(tmp_path):
+    cells = ["#DIV/0!", "about 2", *range(20)]
+    (file := tmp_path / "events.csv").write_text("y,a\n" + "".join(f"1,{c}\n" for c in cells))
+    assert [x for x, _ in seen(file)] == [{}, {}, *({"a": n} for n in range(20))]
+
+
 def test_a_series_needs_no_features():
     assert seen([{"time": 1, "y": 5}, {"time": 2, "y": 6}]) == [({}, 5), ({}, 6)]
 
@@ -113,6 +119,8 @@ def test_a_model_that_raises_costs_that_record(delay, caplog):
 def test_a_model_that_always_raises_fails_the_run():
     with pytest.raises(JobError, match=r"no usable record .*ZeroDivisionError.*test_run.py"):
         sr.run([{"divisor": 0, "y": 1}] * 3, Spy)
+    with pytest.raises(JobError, match="no usable record"):
+        sr.run([{"a": 0, "y": -1}] * 3, Spy)
 
 
 @pytest.mark.parametrize("learner", ["blend", "adaptive"])

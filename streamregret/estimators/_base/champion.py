@@ -50,7 +50,7 @@ class Monitor(Roster[Prediction]):
         self._promotions, self._failures, self._champion = 0, 0, None
         self._set_up(loss, None, NO_MODELS if challengers == {} else challengers)
         taken = self._members.models if self._members else ()
-        self._tenures = [Tenure(self.model if self._named else _unused(CHAMPION, taken))]
+        self._tenures = [Tenure(self.model if self._named else unused(CHAMPION, taken))]
         if self._members and not self._named:
             self._champion = as_model(self.model, self._members.pair)
             if any(each is self._champion for each in self._members.models.values()):
@@ -142,7 +142,7 @@ class Monitor(Roster[Prediction]):
         if members is not None:
             champion = members.remove(name)
             if old.name in members.models or (len(self._tenures) == 1 and not self._named):
-                old = replace(old, name=_unused(previous, {name, *members.models, *state.names}))
+                old = replace(old, name=unused(previous, {name, *members.models, *state.names}))
             column = operator.methodcaller("get", self.model)
             members.add(old.name, column if self._named else self._champion)
             self._named, self._champion = False, champion
@@ -240,6 +240,6 @@ class Monitor(Roster[Prediction]):
             yield part, np.append(slots, OWN)
 
 
-def _unused(name: Hashable, taken: Container[Hashable]) -> Hashable:
+def unused(name: Hashable, taken: Container[Hashable]) -> Hashable:
     names = itertools.chain([name], (f"{name} {n}" for n in itertools.count(2)))
     return next(each for each in names if each not in taken)

@@ -161,7 +161,7 @@ class Decoder(Stateful, tag="decoder"):
             events.labels = self.features.labels.read(one["label"], faults)
         if self.inputs:
             issued = bool(self.fields["issued"])
-            events.features[PARSED] = self.inputs.read(table, events, issued)
+            events.features[PARSED] = self.inputs.read(table, events, issued, faults)
         else:
             self.features.read(rest, table.loose, events, faults)
         limit = MAX_FIELDS if self.features.takes_text else self.job.limits.candidates

@@ -11,7 +11,8 @@ import numpy as np
 
 from streamregret.runtime.batches import Batch, Column, Events, Reject
 from streamregret.runtime.decode import cells
-from streamregret.runtime.decode.cells import Cells
+from streamregret.runtime.decode.cells import Cells, shown
+from streamregret.runtime.decode.faults import Faults
 from streamregret.runtime.decode.records import Table, read_table, read_whole
 from streamregret.runtime.decode.roles import among, fold
 from streamregret.runtime.decode.schema import FEATURE, ROLES, SERVED, USED, Schema
@@ -28,7 +29,8 @@ _GAPS = ("NAType", "NaTType")
 def cell_type(column: Column) -> str:
     """What a CSV column holds, going by those of its first cells that are not empty."""
     values, others = cells.numbers(column)
-    if len(others) > len(column) / 2:
+    others = [row for row in others if str(column[row])[:1] != "#"]  # Such as #DIV/0!.
+    if len(others) > len(column) / 10:
         return TRUTH if all(fold(str(column[row])) in _TRUTH for row in others) else TEXT
     return NUMBER if (values[np.isfinite(values)] % 1).any() else WHOLE
 
@@ -81,11 +83,11 @@ class Inputs:
         """The names that rounds have had."""
 
     def table(self, batch: Batch) -> tuple[Table, list[Reject]]:
-        """The columns that have roles, and as `given`, each record's features."""
+        """The columns that have roles, and as `given`, each record's features, unless in CSV."""
         if batch.columns is not None:
             table, rejects = read_table(batch, self.job.limits.record_bytes, ())
             if table.given is None:
-                return replace(table, given=self._typed(table)), rejects
+                return table, rejects
         else:
             table, rejects = read_whole(batch, self.job.limits.record_bytes)
             own = table.given is None
@@ -101,9 +103,11 @@ class Inputs:
         _pick([x for x in copies if type(x) is dict], (), self.withheld)
         return replace(table, given=copies), rejects
 
-    def read(self, table: Table, events: Events, issued: bool) -> Column:
+    def read(self, table: Table, events: Events, issued: bool, faults: Faults) -> Column:
         """The features of each event that is a round, and None for one that is only a label."""
-        records: Sequence[Any] = cells.as_list(() if table.given is None else table.given)
+        records: Sequence[Any] = (
+            self._typed(table, faults) if table.given is None else cells.as_list(table.given)
+        )
         for name in self.root.split(".")[:-1]:
             records = [x.get(name, x) or {} for x in records]
         column, labelled = cells.objects(records), events.has(events.labels)
@@ -128,9 +132,9 @@ class Inputs:
                 self.schema.kinds[self.root + name] = SERVED if name == self.job.served else FEATURE
         return (linked and not labelled) or any(cell is not None for cell in x.values())
 
-    def _typed(self, table: Table) -> list[dict[str, Any]]:
+    def _typed(self, table: Table, faults: Faults) -> list[dict[str, Any]]:
         kept = {n.strip(): c for n, c in table.columns.items() if not among(n, self.withheld)}
-        read = [_column(c, self.schema.types.get(name, NUMBER)) for name, c in kept.items()]
+        read = [_column(n, c, self.schema.types.get(n), faults) for n, c in kept.items()]
         columns = (values for values, _ in read)
         rows = zip(*columns, strict=True) if read else [()] * len(table.rows)
         if self.keeps_gaps or all(whole for _, whole in read):
@@ -138,14 +142,20 @@ class Inputs:
         return [{n: c for n, c in zip(kept, row, strict=True) if c is not None} for row in rows]
 
 
-def _column(column: Cells, kind: str) -> tuple[Sequence[Any], bool]:
+def _column(
+    name: str, column: Cells, kind: str | None, faults: Faults
+) -> tuple[Sequence[Any], bool]:
     """Its typed cells, and whether none is empty."""
     if isinstance(column, np.ndarray) and column.dtype == float and kind != TEXT:
         if kind == NUMBER and np.isfinite(column).all():
             return column.tolist(), True
         if kind == WHOLE and ((abs(column) < 2**53) & (column == column.round())).all():
             return column.astype(int).tolist(), True
-    values = [typed(cell, kind) for cell in cells.as_list(column)]
+    values = [typed(cell, kind or NUMBER) for cell in cells.as_list(column)]
+    for row, cell in enumerate(values) if kind in (NUMBER, WHOLE) else ():
+        if isinstance(cell, str):
+            faults.add_cell(row, name, cell, f"{shown(cell)} in {shown(name)} is not a number")
+            values[row] = None
     return values, None not in values
 
 
