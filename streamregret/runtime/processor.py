@@ -120,9 +120,8 @@ class EventProcessor:
             for step, error in refusals.items():
                 events, row = steps.events, int(steps.rows[step])
                 origin = 0 if events.origins is None else int(events.origins[step])
-                self.rejects.append(
-                    (origin, Reject(int(events.offsets[step]), REFUSED, str(error)))
-                )
+                why = REFUSED, str(error), getattr(error, "record", None)
+                self.rejects.append((origin, Reject(int(events.offsets[step]), *why)))
                 answers.pop(row, None)
                 unlabelled.discard(row)
         answers.pop(ENDS, None)

@@ -108,9 +108,11 @@ def test_a_late_label_teaches_its_own_features_with_the_latest_weight():
 
 
 @pytest.mark.parametrize("delay", [None, 2])
-def test_a_model_that_raises_costs_that_record(delay, caplog):
+def test_a_model_that_raises_costs_that_record(delay, caplog, tmp_path):
     events = [{"divisor": t % 10, "y": -1 if t == 55 else 1} for t in range(100)]
-    result = sr.run(events, Spy, delay=delay)
+    result = sr.run(events, Spy, delay=delay, dead_letter=(dead := tmp_path / "dead.jsonl"))
+    kept = [json.loads(json.loads(line)["record"]) for line in dead.read_text().splitlines()]
+    assert len(kept) == 11 and {"x": {"divisor": 5}, "y": -1} in kept
     assert result.rejected == {"refused_by_learner": 11}
     assert len(result.models["default"].seen) == 90
     assert "at event 1: the model raised ZeroDivisionError" in caplog.text

@@ -1,5 +1,6 @@
 """Rounds in which a user's own model predicts a label, beside its challengers."""
 
+import json
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from streamregret.runtime.adapters.base import (
 )
 from streamregret.runtime.adapters.forecasts import ForecastAdapter, parameters
 from streamregret.runtime.batches import PARSED, Events
-from streamregret.runtime.errors import JobError
+from streamregret.runtime.errors import JobError, Refusal
 from streamregret.runtime.job import Job, classifies
 from streamregret.runtime.models.lineup import Lineup, challengers, measures_itself
 from streamregret.runtime.models.naming import describe
@@ -57,7 +58,8 @@ class ModelAdapter(ForecastAdapter, tag="model adapter"):
             if run := play_rounds(self.learner, xs, ys, times, sample_weights(events)):
                 errors = run.unpredicted | run.unlearnt
                 return Played(
-                    map(_answer, run.forecasts), {n: _refusal(e) for n, e in errors.items()}
+                    map(_answer, run.forecasts),
+                    {n: _refusal(e, xs[n], ys[n]) for n, e in errors.items()},
                 )
         return LearnerAdapter.play(self, steps)
 
@@ -72,20 +74,20 @@ class ModelAdapter(ForecastAdapter, tag="model adapter"):
                 self.learner.learn_predict_one(x[PARSED], self._label(y), time=time, w=w)
             )
         except Exception as error:
-            raise _refusal(error) from error
+            raise _refusal(error, x[PARSED], y) from error
 
     def serve(self, x: Features, time: float | None) -> tuple[Answer, Any]:
         try:
             prediction, row = self.learner.hold(x[PARSED], time)
         except Exception as error:
-            raise _refusal(error) from error
+            raise _refusal(error, x[PARSED], None) from error
         return _answer(prediction), (row, x[PARSED])
 
     def settle(self, ticket: Any, y: Any, time: float | None, w: float) -> None:
         try:
             self.learner.settle(*ticket, y if y is None else self._label(y), time, w)
         except Exception as error:
-            raise _refusal(error) from error
+            raise _refusal(error, ticket[1], y) from error
 
     def _label(self, y: Any) -> Any:
         """A class that has passed through a column of floats is whole again."""
@@ -125,6 +127,7 @@ def _answer(prediction: Any) -> Answer:
     return ({str(label): float(p) for label, p in prediction.items()},)
 
 
-def _refusal(error: Exception) -> ValueError:
+def _refusal(error: Exception, x: Any, y: Any) -> Refusal:
     hint = "; a field with a role, such as the time, needs --use" * isinstance(error, KeyError)
-    return ValueError(f"the model raised {describe(error)}{hint}")
+    record = json.dumps({"x": x, "y": y}, skipkeys=True, default=str)
+    return Refusal(f"the model raised {describe(error)}{hint}", record)
