@@ -7,6 +7,7 @@ small broker that the tests use, which `pip install '.[dev]'` brings on Linux.
 """
 
 import contextlib
+import importlib.util
 import json
 import sys
 import tempfile
@@ -20,6 +21,8 @@ import streamregret as sr
 
 
 def own_broker(stack):
+    if not importlib.util.find_spec("noida_db"):
+        sys.exit("Name a broker as HOST:PORT, or `pip install '.[dev]'` for one of its own.")
     sys.path.append(str(Path(__file__).parents[1]))
     from benchmarks.broker import Noida
 
