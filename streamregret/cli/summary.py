@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from streamregret.cli.terminal import say
-from streamregret.jobs.session import save_page
+from streamregret.jobs.page import save_page
 from streamregret.regret.report import Standing, wording
 from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.job import Job

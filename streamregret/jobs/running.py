@@ -10,8 +10,9 @@ from typing import Any
 
 from streamregret.estimators._base.members import named
 from streamregret.jobs.iterables import IterableSource
+from streamregret.jobs.page import save_page
 from streamregret.jobs.result import Result
-from streamregret.jobs.session import Session, save_page
+from streamregret.jobs.session import Session
 from streamregret.regret.verdict.alert import Alert
 from streamregret.runtime.job import load_job
 from streamregret.runtime.status import Status

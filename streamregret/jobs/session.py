@@ -10,7 +10,6 @@ from streamregret.runtime.job import Job
 from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.protocols import Source
 from streamregret.runtime.runner import Runner
-from streamregret.runtime.status import Status
 
 
 class Session(ExitStack):
@@ -52,10 +51,3 @@ class Session(ExitStack):
         """Whether Ctrl-C stopped a run whose input has an end."""
         progress = self.runner.status().progress
         return signal.SIGINT in self.signals and progress is not None and progress < 1
-
-
-def save_page(status: Status, job: Job) -> None:
-    if job.html:
-        from streamregret.export.page import save
-
-        save(status, output_path(job.html, job))

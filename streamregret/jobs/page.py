@@ -1,0 +1,12 @@
+"""The page that a job asks to have saved."""
+
+from streamregret.runtime.job import Job
+from streamregret.runtime.output.paths import output_path
+from streamregret.runtime.status import Status
+
+
+def save_page(status: Status, job: Job) -> None:
+    if job.html:
+        from streamregret.export.page import save
+
+        save(status, output_path(job.html, job))
