@@ -1,6 +1,6 @@
 """Takes a monitor's models through many whole rounds, one model after another.
 
-The rounds are then scored together, which makes a run of a linear model 1.5 times as fast.
+The rounds are then scored together, which makes a run of a linear model 1.4 times as fast.
 """
 
 import functools
