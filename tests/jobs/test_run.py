@@ -296,3 +296,10 @@ def test_rounds_taken_together_give_the_report_of_rounds_taken_singly(
     challengers.pop("other" if promoted else "", None)
     assert (together := report(1)) == report(10**9)
     assert together[1] == {"refused_by_learner": 10} and len(together[0]["served"]) == 1 + promoted
+
+
+def test_a_prediction_has_one_form_with_or_without_a_label(tmp_path):
+    events = [{"a": 1.0, "y": True}, {"a": 2.0, "y": False}, {"a": 1.0}, {"a": 1.0, "y": True}]
+    sr.run([{"a": 0.0}, *events], dummy.PriorClassifier(), output=(output := tmp_path / "o.jsonl"))
+    predictions = [json.loads(line)["prediction"] for line in output.read_text().splitlines()]
+    assert predictions == [None, None, 1.0, 0.5, 0.5]

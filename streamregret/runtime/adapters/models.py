@@ -67,9 +67,11 @@ class ModelAdapter(ForecastAdapter, tag="model adapter"):
         return {}
 
     def answer(self, x: Features, y: Any, time: float | None, w: float) -> Answer:
+        if y is None:
+            answer, ticket = self.serve(x, time)
+            self.settle(ticket, None, time, w)
+            return answer
         try:
-            if y is None:
-                return super().answer(x[PARSED], y, time, w)
             return _answer(
                 self.learner.learn_predict_one(x[PARSED], self._label(y), time=time, w=w)
             )
