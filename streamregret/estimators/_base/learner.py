@@ -228,10 +228,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             elif x is self._asked and len(x) > NARROW:
                 prompt = x[first := next(iter(x))] is latest.get(first)
             else:
-                try:
-                    prompt = x == latest
-                except (TypeError, ValueError):  # As in `equal`, without the cost of a call.
-                    prompt = False
+                prompt = equal(x, latest)
             if prompt:
                 row = pending.spare
             elif (row := pending.rows_by_id.get(id, UNSERVED)) < 0 or self._batch is not None:

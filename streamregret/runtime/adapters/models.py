@@ -97,9 +97,6 @@ class ModelAdapter(ForecastAdapter, tag="model adapter"):
             return bool(y) if self.binary and y in _TRUTH else int(y)
         return y
 
-    def reserve(self, features: int, rounds: int) -> None:
-        pass
-
     def adopt(self, fresh: Self) -> None:
         if self.lineup.differs(fresh.lineup):
             if not (self.monitored and fresh.monitored):

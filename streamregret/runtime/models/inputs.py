@@ -84,24 +84,23 @@ class Inputs:
 
     def table(self, batch: Batch) -> tuple[Table, list[Reject]]:
         """The columns that have roles, and as `given`, each record's features, unless in CSV."""
+        limit = self.job.limits.record_bytes
         if batch.columns is not None:
-            table, rejects = read_table(batch, self.job.limits.record_bytes, ())
-            if table.given is None:
-                return table, rejects
-        else:
-            table, rejects = read_whole(batch, self.job.limits.record_bytes)
-            own = table.given is None
-            picked = _pick(table.loose, self.roles, self.withheld if own else ())
-            table = Table(
-                table.rows, {**picked, **table.columns}, given=table.loose if own else table.given
-            )
-            if own:
-                return table, rejects
-        # Python's objects are copied, since the opening may be read again.
-        assert table.given is not None
+            table, rejects = read_table(batch, limit, ())
+            return replace(table, given=self._objects(table)), rejects
+        table, rejects = read_whole(batch, limit)
+        objects = self._objects(table)
+        picked = _pick(table.loose, self.roles, self.withheld if objects is None else ())
+        given = table.loose if objects is None else objects
+        return Table(table.rows, {**picked, **table.columns}, given=given), rejects
+
+    def _objects(self, table: Table) -> list[Any] | None:
+        """The source's own, if it has any. They are copied, as the opening may be read again."""
+        if table.given is None:
+            return None
         copies = [dict(x) if type(x) is dict else x for x in cells.as_list(table.given)]
         _pick([x for x in copies if type(x) is dict], (), self.withheld)
-        return replace(table, given=copies), rejects
+        return copies
 
     def read(self, table: Table, events: Events, issued: bool, faults: Faults) -> Column:
         """The features of each event that is a round, and None for one that is only a label."""

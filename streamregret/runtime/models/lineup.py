@@ -1,5 +1,6 @@
 """Which of a job's models a stream has, so that it can follow an edit of the job."""
 
+import functools
 from collections.abc import Hashable
 from typing import Any
 
@@ -87,4 +88,9 @@ def measures_itself(job: Job) -> bool:
 def challengers(job: Job) -> dict[Hashable, Recipe]:
     if job.challengers or measures_itself(job):
         return dict(job.challengers.items())
-    return {name: Recipe(model) for name, model in baselines(classifies(job)).items()}
+    return _baseline_recipes(classifies(job))
+
+
+@functools.cache
+def _baseline_recipes(of_classes: bool) -> dict[Hashable, Recipe]:
+    return {name: Recipe(model) for name, model in baselines(of_classes).items()}
