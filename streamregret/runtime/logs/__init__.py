@@ -1,0 +1,1 @@
+"""Logs of decisions: the service's own, and those that other systems write."""

@@ -1,0 +1,63 @@
+"""The records of the service's log. Each is one JSON object, whose first field is `event`.
+
+The bulky fields stay encoded, so that neither a replica nor the trainer parses an offer twice.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+ItemId = str | int
+Reward = float | list[ItemId] | dict[str, float]
+"""A number or, for a list, the arms that were clicked or what each one earned."""
+
+
+class LogRecord(msgspec.Struct, tag_field="event", omit_defaults=True, gc=False):
+    time: float
+
+
+class DecisionRecord(LogRecord, tag="decision"):
+    id: str
+    version: int
+    """Of the snapshot that decided."""
+    arms: list[ItemId]
+    propensities: list[float]
+    draw: Raw
+    """What else the policy needs to learn from it: `Draw.notes`."""
+    context: Raw
+    offer: Raw
+    """The request's `arms`, or null for the whole catalogue."""
+
+
+class RewardRecord(LogRecord, tag="reward"):
+    id: str
+    reward: Reward
+
+
+class ItemsRecord(LogRecord, tag="items"):
+    items: dict[str, dict[str, Any] | None]
+    """Features by item id. None takes an item out of the catalogue."""
+
+
+class PredictionRecord(LogRecord, tag="prediction"):
+    id: str
+    version: int
+    prediction: Any
+    features: dict[str, Any]
+
+
+class LabelRecord(LogRecord, tag="label"):
+    id: str
+    y: bool | float | int | str
+
+
+class TickRecord(LogRecord, tag="tick"):
+    """Moves the clock while there is no traffic, so that waits come to an end."""
+
+
+AnyRecord = (
+    DecisionRecord | RewardRecord | ItemsRecord | PredictionRecord | LabelRecord | TickRecord
+)
+encode_record = msgspec.json.Encoder().encode
+decode_record = msgspec.json.Decoder(AnyRecord).decode
