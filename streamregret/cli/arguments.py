@@ -109,6 +109,15 @@ def _run(parser: Parser) -> None:
     flag("--delay", "SIZE", "learn a label so many rounds later, or so long: 24, 48h", type=_window)
     flag("--issued", "COLUMN", "when a forecast was made; its label is known at --time")
 
+    flag = _group(parser, "a log of decisions, for --learner logs or a policy")
+    flag("--item", "COLUMN", "what was shown (default: item or item_id)")
+    flag("--propensity", "COLUMN", "its probability (default: propensity or propensity_score)")
+    flag("--position", "COLUMN", "its place in a list, from 1 (default: position)")
+    flag("--cost", "COLUMN", "in place of --target, where less is better")
+    flag("--items", "FILE", "a row of features for each item")
+    flag("--replay", "POLICY", "try a learning policy on the log; repeatable", action="append")
+    flag("--warm-start", "PATH", "start from the policy in this checkpoint or saved file")
+
     flag = _group(parser, "your own river models")
     flag("--model", "FILE.py:NAME", "or package.module:NAME: a model, or a function that makes one")
     flag(

@@ -65,6 +65,10 @@ class Columns(Section, frozen=True):
     key: str | None = None
     segment: str | None = None
     served: str | None = None
+    item: str | None = None
+    propensity: str | None = None
+    position: str | None = None
+    cost: str | None = None
     classes: tuple[str, ...] = ()
     candidates: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
@@ -126,6 +130,19 @@ class Job(Section, frozen=True):
     """Rounds, or a span such as "48h"."""
 
     sample_weight: str | None = None
+
+    item: str | None = None
+    """In a log of decisions, the column of what was shown."""
+    propensity: str | None = None
+    position: str | None = None
+    cost: str | None = None
+    """In place of `target`, a column in which less is better."""
+    items: str | None = None
+    """A file with a row of features for each item."""
+    replay: Any = ()
+    """Policies to try on a log: a name or a policy, a list of those, or a mapping from labels."""
+    warm_start: str | None = None
+    """A checkpoint or a saved policy, from whose learning each new stream's policy starts."""
 
     model: Any = None
     """The model, or its name as FILE.py:NAME. Once the job is resolved, its `Recipe`."""
@@ -231,13 +248,19 @@ def load_job(path: Path | None, overrides: Mapping[str, Any]) -> Job:
         for name, value in overrides.items():
             both = isinstance(value, dict) and isinstance(settings.get(name), dict)
             settings[name] = settings[name] | value if both else value
-        job = msgspec.convert(_unpinned(settings), Job)
+        job = _with_cost(msgspec.convert(_unpinned(settings), Job))
         joins = job.join.window is not None or job.join.labels
         return msgspec.structs.replace(job, id="id") if joins and not job.id else job
     except OSError as error:
         raise JobError(f"cannot read {path}: {error.strerror}") from error
     except ValueError as error:
         raise JobError(f"{path or 'the job'}: {str(error).replace('$.', '')}") from error
+
+
+def _with_cost(job: Job) -> Job:
+    if job.cost and job.target not in ("y", job.cost):
+        raise ValueError("--cost takes the place of --target: give one")
+    return msgspec.structs.replace(job, target=job.cost or job.target)
 
 
 def _unpinned(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from streamregret.runtime.job import TUNABLE_OPTIONS, Job
 
 FIXED = {"target", "time", "id", "key", "served", "learner", "loss", "classes", "group"}
 FIXED |= {"pivot", "issued", "delay", "sample_weight"}
+FIXED |= {"item", "propensity", "position", "cost", "replay"}
 """Under another value the state would mean something else. So it would under most `options`."""
 APPLIED = {"windows", "switches", "alert", "join.default", "limits.pending", "limits.key_idle"}
 APPLIED |= {"model", "challengers", "metrics", "auto_promote", "budget_scope"}

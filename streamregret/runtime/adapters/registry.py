@@ -68,7 +68,7 @@ LEARNERS = {
     "coin-betting": _method("CoinBetting"),
     "ader": _method("Ader"),
     MODEL: LearnerKind("models:ModelAdapter"),
-    "logs": LearnerKind("logs:LogAdapter", verbatim=("item", "item_id", "choice")),
+    "logs": LearnerKind("logs:LogAdapter", verbatim=("arms", "choice")),
     "bandit": _policy("AdaptiveBandit"),
     "contextual-bandit": _policy("AdaptiveContextualBandit"),
     "exp3s": _policy("Exp3S"),

@@ -1,5 +1,6 @@
 """Reads the columns that the learner gets, and admits those that appear after the opening."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -12,7 +13,7 @@ from streamregret.runtime.decode import cells
 from streamregret.runtime.decode.cells import Cells, shown
 from streamregret.runtime.decode.faults import Faults
 from streamregret.runtime.decode.kinds import FirstCells, Judge
-from streamregret.runtime.decode.roles import among, fold
+from streamregret.runtime.decode.roles import fold
 from streamregret.runtime.decode.schema import EMPTY, LABEL_FIELD, ROLES, SERVED, USED
 
 TRIAL = 20
@@ -24,7 +25,7 @@ class Features:
     def __init__(self, judge: Judge, trials: dict[str, FirstCells]) -> None:
         self.judge, self.schema, self.trials = judge, judge.schema, trials
         self.labels, self.takes_text = judge.labels, judge.learner.takes_text
-        self.verbatim = judge.learner.verbatim
+        self.is_verbatim = functools.lru_cache(_REMEMBERED)(judge.is_verbatim)
         self.improvised = False
         """Whether a cell has been read under a verdict that could yet change."""
 
@@ -66,7 +67,7 @@ class Features:
         return name if name in self.schema.voters else self.labels.dotted(name)
 
     def column(self, name: str, column: Cells, faults: Faults) -> Column:
-        if name in self.schema.voters or (self.verbatim and among(name, self.verbatim)):
+        if name in self.schema.voters or self.is_verbatim(name):
             rows = enumerate(cells.as_list(column))
             return cells.objects([self._cell(name, cell, row, faults) for row, cell in rows])
         values, others = cells.numbers(column)
@@ -83,7 +84,7 @@ class Features:
             if (vote := self.labels.named(cell)) is None and not cells.is_empty(cell):
                 faults.add_cell(row, name, cell, f"{shown(cell)} in {shown(name)} is not a class")
             return vote
-        if self.verbatim and among(name, self.verbatim):
+        if self.is_verbatim(name):
             return cells.structured(cell)
         truth = type(cell) is float or self.takes_text or self.judge.takes_truth(name)
         if (value := cells.number(cell, truth)) is None:

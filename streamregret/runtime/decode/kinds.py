@@ -15,6 +15,7 @@ from streamregret.runtime.decode.labels import Labels
 from streamregret.runtime.decode.roles import among, fold
 from streamregret.runtime.decode.schema import Schema, Yardstick
 from streamregret.runtime.job import MODEL, Job
+from streamregret.runtime.logs.fields import ITEM, POSITION, PROPENSITY, log_fields
 from streamregret.state import record
 
 FEWEST = 5
@@ -54,6 +55,7 @@ class Judge:
         self.job, self.schema, self.learner = job, settled, find_learner(job.learner)
         self.labels = Labels(job, settled, self.learner.takes_text)
         self.wanted = [*job.use, *self.learner.verbatim]
+        self.log = log_fields(job, settled.kinds)
         self.probabilities = self.learner.blends and bool(self.labels.classifies or settled.classes)
         change = _CHANGE.match(fold(job.target))
         self.row = change[0] if change else ""
@@ -85,6 +87,8 @@ class Judge:
             return None
         if among(name, self.job.ignore):
             return schema.IGNORED
+        if self.log_role(name) in (ITEM, PROPENSITY, POSITION):
+            return None
         if self.job.pivot:
             return schema.NOT_PIVOTED
         if not fold(name).startswith(self.row):
@@ -97,6 +101,13 @@ class Judge:
             return schema.TIME_NAME
         bound = self.learner.blends and _BOUND.fullmatch(name)
         return schema.BOUND if bound and bound[1] in self.schema.kinds else None
+
+    def log_role(self, name: str) -> str | None:
+        return self.log.role(name)[0] if self.log else None
+
+    def is_verbatim(self, name: str) -> bool:
+        """Whether a column names things, and so is never read as numbers."""
+        return among(name, self.learner.verbatim) or self.log_role(name) == ITEM
 
     def used_as(self, name: str) -> str:
         if served := self.job.served:
@@ -115,7 +126,7 @@ class Judge:
         return bool(duration or _STAMP.fullmatch(name))
 
     def _by_cells(self, name: str, evidence: FirstCells, complete: bool) -> str | None:
-        if among(name, self.wanted):
+        if among(name, self.wanted) or self.is_verbatim(name):
             return None
         truth, served = self.takes_truth(name), self.used_as(name) == schema.SERVED
         read = [cells.number(cell, truth) for cell in evidence.cells]

@@ -42,7 +42,7 @@ class Table:
     """Each record's features as Python objects, if the source has them."""
 
 
-class _Refused(Exception):
+class Refused(Exception):
     """A record's reason for rejection, and the detail."""
 
 
@@ -55,7 +55,7 @@ def read_table(batch: Batch, max_bytes: int, dense: Collection[str]) -> tuple[Ta
         table, rejects = Table(np.arange(len(batch.offsets)), batch.columns), list[Reject]()
     else:
         table, rejects = _read_records(batch, max_bytes, dense, Layout.of(()), _EXAMPLES)
-    return _with_metadata(table, batch), rejects
+    return with_metadata(table, batch), rejects
 
 
 def read_whole(batch: Batch, max_bytes: int) -> tuple[Table, list[Reject]]:
@@ -64,10 +64,10 @@ def read_whole(batch: Batch, max_bytes: int) -> tuple[Table, list[Reject]]:
     with suppress(ValueError, TypeError):  # Most batches have no record that is unfit.
         if max(map(len, payloads)) <= max_bytes and _are_shallow(payloads):
             whole = Table(np.arange(len(payloads)), {}, [*map(_decode, payloads)])
-            return _with_metadata(whole, batch), []
+            return with_metadata(whole, batch), []
     table, rejects = _read_records(batch, max_bytes, (), None, 0)
     whole = Table(table.rows, {}, [_parse(payloads[row]) for row in table.rows.tolist()])
-    return _with_metadata(whole, batch), rejects
+    return with_metadata(whole, batch), rejects
 
 
 def _are_shallow(payloads: Sequence[bytes]) -> bool:
@@ -78,7 +78,7 @@ def _are_shallow(payloads: Sequence[bytes]) -> bool:
     return all(each.count(b"{") + each.count(b"[") <= MAX_DEPTH for each in payloads)
 
 
-def _with_metadata(table: Table, batch: Batch) -> Table:
+def with_metadata(table: Table, batch: Batch) -> Table:
     fewer = batch.metadata and len(table.rows) < len(batch.offsets)
     columns = {**table.columns, **(batch.take(table.rows.tolist()) if fewer else batch).metadata}
     return replace(table, columns=columns, given=columns.pop(GIVEN, None))
@@ -104,7 +104,7 @@ def _read_records(
                 pass
         try:
             records.append(_read(payload, max_bytes))
-        except _Refused as refusal:
+        except Refused as refusal:
             rejects[row] = reject(batch, row, *refusal.args)
             continue
         if layout and payload:
@@ -135,22 +135,27 @@ def _table(rows: NDArray[np.intp], records: list[Record], dense: Collection[str]
     return Table(rows, {name: [x.pop(name, None) for x in records] for name in kept}, records)
 
 
-def _read(payload: bytes | None, max_bytes: int) -> Record:
+def check_size(payload: bytes | None, max_bytes: int) -> bytes:
     if payload is None:
-        raise _Refused("tombstone", "the record has no value")
+        raise Refused("tombstone", "the record has no value")
     if len(payload) > max_bytes:
-        raise _Refused("too_large", f"longer than {max_bytes:,} bytes (limits.record_bytes)")
+        raise Refused("too_large", f"longer than {max_bytes:,} bytes (limits.record_bytes)")
+    return payload
+
+
+def _read(payload: bytes | None, max_bytes: int) -> Record:
+    payload = check_size(payload, max_bytes)
     flat: Record = {}
     try:
         _flatten(_parse(payload), "", flat, 1)
     except RecursionError:
-        raise _Refused("too_deep", f"nested more than {MAX_DEPTH} deep") from None
+        raise Refused("too_deep", f"nested more than {MAX_DEPTH} deep") from None
     except UnicodeError:
-        raise _Refused("malformed", "not UTF-8 text") from None
+        raise Refused("malformed", "not UTF-8 text") from None
     except ValueError as error:
-        raise _Refused("malformed", f"not a JSON object: {error}") from None
+        raise Refused("malformed", f"not a JSON object: {error}") from None
     if len(flat) > MAX_FIELDS:
-        raise _Refused("too_large", f"more than {MAX_FIELDS:,} fields")
+        raise Refused("too_large", f"more than {MAX_FIELDS:,} fields")
     return flat
 
 
@@ -169,7 +174,7 @@ def _flatten(record: Record, prefix: str, flat: Record, depth: int) -> None:
     for name, value in record.items():
         path = prefix + name
         if len(path) > MAX_NAME:
-            raise _Refused("too_large", f"a field's name is over {MAX_NAME:,} characters long")
+            raise Refused("too_large", f"a field's name is over {MAX_NAME:,} characters long")
         if type(value) is dict:
             _flatten(value, f"{path}.", flat, depth + 1)
         else:

@@ -8,6 +8,8 @@ from streamregret.runtime.job import Job
 
 TIME_NAMES = ("time", "timestamp", "datetime", "date", "ts", "ds")
 """Where the time is looked for, in order, unless the job names it."""
+ITEM_NAMES = ("item_id", "item.id", "item", "shown")
+"""Where a log's shown item is looked for."""
 SERIES, CUTOFF = "unique_id", "cutoff"
 """As Nixtla's libraries and Prophet name a cross-validation's key, and when it forecast."""
 
@@ -57,6 +59,10 @@ def role_fields(job: Job, found: Mapping[str, str]) -> dict[str, list[str]]:
     }
 
 
+def item_fields(job: Job) -> list[str]:
+    return [job.item] if job.item else [*ITEM_NAMES]
+
+
 def claims(job: Job, role: str) -> bool:
     """Whether a role keeps its column from a built-in learner."""
     return role != "segment" or not among(job.segment or "", job.use)
@@ -73,13 +79,16 @@ def verbatim_fields(job: Job) -> list[str]:
     ]
     fields = role_fields(job, {})
     named = [name for role in roles for name in fields[role]]
-    return [*named, *unclaimed(job, SERIES), *find_learner(job.learner).verbatim]
+    learner = find_learner(job.learner)
+    items = [] if learner.predicts else item_fields(job)
+    return [*named, *unclaimed(job, SERIES), *learner.verbatim, *items]
 
 
 def required_fields(job: Job) -> list[tuple[str, str]]:
     """Each flag and the column that it names, if events would mean something else without it."""
     named = {"--time": job.time, "--id": job.id, "--key": job.key, "--issued": job.issued}
     named |= {"--sample-weight": job.sample_weight, "--segment": job.segment}
+    named |= {"--item": job.item, "--propensity": job.propensity, "--position": job.position}
     pairs = [*named.items(), ("--served", job.served), *(("--pivot", n) for n in pivot_fields(job))]
     return [(flag, name) for flag, name in pairs if name and not among(name, job.use)]
 

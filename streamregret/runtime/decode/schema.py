@@ -53,10 +53,11 @@ class Schema:
     """By column."""
     types: dict[str, str] = field(default_factory=dict)
     """For a user's model, what each column of a CSV file holds."""
+    is_dsjson: bool = False
 
     def reads_like(self, earlier: "Schema") -> bool:
         """Whether the events that were read under an earlier schema would come out the same."""
-        fixed = "found", "classes", "by_class", "time_format"
+        fixed = "found", "classes", "by_class", "time_format", "is_dsjson"
         if any(self.types.get(name) != kind for name, kind in earlier.types.items()):
             return False
         return all(getattr(self, name) == getattr(earlier, name) for name in fixed) and all(
@@ -69,10 +70,16 @@ class Schema:
     def named(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
 
-    def summary(self, notes: tuple[str, ...], segments: list[str]) -> "Summary":
-        """The column of the `segments` may be something else as well."""
-        taken: dict[str, list[str]] = {kind: [] for kind in (*ROLES, SERVED, CANDIDATE, FEATURE)}
-        for name, kind in self.kinds.items():
+    def summary(
+        self, notes: tuple[str, ...], segments: list[str], of_log: Mapping[str, str]
+    ) -> "Summary":
+        """The column of the `segments` may be something else as well.
+
+        `of_log` has more exact words for the columns of a log of decisions.
+        """
+        first = *ROLES, SERVED, CANDIDATE, *of_log.values(), FEATURE
+        taken: dict[str, list[str]] = {kind: [] for kind in first}
+        for name, kind in {**self.kinds, **of_log}.items():
             taken.setdefault(kind, []).append(name)
         taken |= {"segment": segments, "classes": list(self.classes), EMPTY: []}
         return Summary({kind: tuple(names) for kind, names in taken.items() if names}, notes)

@@ -21,6 +21,7 @@ from streamregret.runtime.decode.opening import LONG_OPENING, OPENING, Opening
 from streamregret.runtime.decode.sample import Sample
 from streamregret.runtime.decode.schema import USED, Schema, Yardstick
 from streamregret.runtime.job import MODEL, Job, spans
+from streamregret.runtime.logs import dsjson
 from streamregret.runtime.models.inputs import cell_type
 
 FIRST_CELLS = 100
@@ -30,6 +31,8 @@ _WITH_ZONE = re.compile(rf"(?i)({'|'.join(roles.TIME_NAMES)}|mtu)\s*[(\[].*[)\]]
 
 def survey(job: Job, opening: Opening, complete: bool) -> Schema:
     """The schema so far, or if the opening is `complete`, for good."""
+    if not find_learner(job.learner).predicts and dsjson.recognised(opening.first(OPENING)):
+        return dsjson.schema_of(opening.first(OPENING))
     found = Survey(job, Sample(opening.first(OPENING), job.limits.record_bytes), complete)
     if found.schema.time_format == times.EITHER_FIRST and len(opening) > OPENING:
         found.sample = Sample(opening.first(LONG_OPENING), job.limits.record_bytes)
