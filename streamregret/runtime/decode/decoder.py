@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.batches import LOOSE, PARSED, Batch, Column, Events, Reject, present
 from streamregret.runtime.decode import cells, roles, times
 from streamregret.runtime.decode.cells import Cells, Floats, shown
@@ -19,6 +20,8 @@ from streamregret.runtime.decode.roles import among, find, fold, no_column
 from streamregret.runtime.decode.schema import EMPTY, IGNORED, SERVED, USED, Schema, Summary
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import MODEL, Job, spans
+from streamregret.runtime.logs import dsjson
+from streamregret.runtime.logs import fields as log_fields
 from streamregret.runtime.models.inputs import Inputs
 from streamregret.runtime.ordering.pivot import NAME, VALUE
 from streamregret.state import Stateful
@@ -61,6 +64,7 @@ class Decoder(Stateful, tag="decoder"):
 
     def configure(self, job: Job) -> bool:
         """Take the job's settings. Returns whether a flag now lets a column in or keeps one out."""
+        job = dsjson.with_roles(job, self.schema) if self.schema.is_dsjson else job
         schema, changed = self.schema, [name for _, name in self.chosen ^ _chosen(job)]
         for name in [name for name in schema.kinds if among(name, changed)]:
             schema.kinds[name] = EMPTY
@@ -83,6 +87,11 @@ class Decoder(Stateful, tag="decoder"):
         self.tolerated = [*job.use, *([] if timed else self.fields["time"])]
         """The columns whose cells may be unreadable."""
         found: dict[str, Any] = {role: next(iter(self.fields[role]), None) for role in schema.found}
+        log = self.features.judge.log
+        if log and find_learner(job.learner).decides and not job.item:
+            # So that the policy takes a row that lacks its propensity for a log's, too.
+            items = log.named(log_fields.ITEM, schema.kinds)
+            found["item"] = items[0] if len(items) == 1 else None
         if schema.classes:
             found |= {"classes": schema.classes, "loss": job.loss or "log"}
         self.job = msgspec.structs.replace(job, **found)
@@ -97,7 +106,19 @@ class Decoder(Stateful, tag="decoder"):
         )
         named = (name for flag, name in self.chosen if flag == "--segment")
         segments = [found for name in named for found in find(name, self.schema.kinds)]
-        return self.schema.summary(tuple(notes), segments)
+        return self.schema.summary(tuple(notes), segments, dict(self._log_columns()))
+
+    def _log_columns(self) -> Iterator[tuple[str, str]]:
+        """What is made of each column of a log of decisions."""
+        job, judge = self.job, self.features.judge
+        yield from ((name, "cost") for name in self.schema.named("label") if job.cost)
+        for name in self.schema.named(*USED) if judge.log and not self.schema.is_dsjson else ():
+            role = judge.log_role(name) or ""
+            if role in log_fields.CHALLENGERS:
+                role = "challengers"
+            elif role in (log_fields.CONTEXT, log_fields.ITEM_FEATURES):
+                role = role if judge.learner.decides or job.replay else "not needed"
+            yield name, role
 
     def problems(self) -> Iterator[InputProblem]:
         kinds = self.schema.kinds
@@ -129,6 +150,8 @@ class Decoder(Stateful, tag="decoder"):
         named = [*chain(*self.fields.values()), *filter(None, [self.job.served])]
         if self.inputs:
             table, rejects = self.inputs.table(batch)
+        elif self.schema.is_dsjson:
+            table, rejects = dsjson.read_dsjson(batch, self.job, set(map(fold, named)))
         else:
             table, rejects = read_table(batch, self.job.limits.record_bytes, set(map(fold, named)))
         if not len(table.rows):
@@ -144,7 +167,7 @@ class Decoder(Stateful, tag="decoder"):
     def _check_header(self, names: list[str]) -> None:
         """A table says what columns it has, so a wrong name shows at once."""
         job, self.header_checked = self.job, True
-        named = [("--target", job.target), *self.required, *sorted(self.chosen)]
+        named = [("--cost" if job.cost else "--target", job.target), *self.required, *sorted(self.chosen)]
         for flag, name in named:
             in_rows = job.pivot and flag in ("--target", "--served", "--use", "--ignore")
             if not (in_rows or roles.has_column(flag, name, names)):
@@ -165,6 +188,8 @@ class Decoder(Stateful, tag="decoder"):
         if self.inputs:
             issued = bool(self.fields["issued"])
             events.features[PARSED] = self.inputs.read(table, events, issued, faults)
+        elif self.schema.is_dsjson:
+            events.features[PARSED] = np.asarray(table.given)
         else:
             self.features.read(rest, table.loose, events, faults)
         limit = MAX_FIELDS if self.features.takes_text else self.job.limits.candidates
