@@ -1,7 +1,9 @@
 """The learners that a job can name."""
 
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from streamregret.runtime.adapters.base import LearnerAdapter
 from streamregret.runtime.errors import JobError
@@ -81,8 +83,30 @@ def find_learner(name: str) -> LearnerKind:
     return LEARNERS[name]
 
 
+def policy_class(name: str) -> Any:
+    return resolve_name(f"streamregret:{LEARNERS[name].part}")
+
+
+def cold(job: Job) -> Job:
+    """The job for an adapter that will learn nothing, and so need not read the `warm_start`."""
+    return msgspec.structs.replace(job, warm_start=None)
+
+
+def _check_flags(job: Job, kind: LearnerKind) -> None:
+    of_logs = job.item, job.propensity, job.position, job.cost, job.items
+    if kind.predicts and any(of_logs):
+        raise JobError(
+            "--item, --propensity, --position, --cost and --items are for --learner logs or a "
+            f"policy, not for {job.learner}"
+        )
+    if job.replay and job.learner != "logs":
+        raise JobError("--replay tries a policy on a log, and needs --learner logs")
+    if job.warm_start and not (kind.decides or job.replay):
+        raise JobError(f"--warm-start is for a policy or --replay, not for {job.learner}")
+
+
 def build_adapter(job: Job) -> LearnerAdapter:
-    kind = find_learner(job.learner)
+    _check_flags(job, kind := find_learner(job.learner))
     parts = [resolve_name(f"streamregret:{kind.part}")] if kind.part else []
     try:
         adapter: LearnerAdapter = resolve_name(f"{__package__}.{kind.builder}")(job, *parts)

@@ -167,7 +167,11 @@ class Decoder(Stateful, tag="decoder"):
     def _check_header(self, names: list[str]) -> None:
         """A table says what columns it has, so a wrong name shows at once."""
         job, self.header_checked = self.job, True
-        named = [("--cost" if job.cost else "--target", job.target), *self.required, *sorted(self.chosen)]
+        named = [
+            ("--cost" if job.cost else "--target", job.target),
+            *self.required,
+            *sorted(self.chosen),
+        ]
         for flag, name in named:
             in_rows = job.pivot and flag in ("--target", "--served", "--use", "--ignore")
             if not (in_rows or roles.has_column(flag, name, names)):

@@ -153,7 +153,9 @@ def _offer(actions: list[Action]) -> dict[str, Fields]:
     """The actions under the surest names that tell them apart, or else under their numbers."""
     features = [action.features for action in actions]
     for names in zip(*(action.names for action in actions), strict=True):
-        if None not in names and len(offer := dict(zip(names, features, strict=True))) == len(names):
+        if None not in names and len(offer := dict(zip(names, features, strict=True))) == len(
+            names
+        ):
             return offer
     return {str(number): each for number, each in enumerate(features, 1)}
 
