@@ -6,14 +6,22 @@ replacing that small file commits. Once a log is mostly out of date, the rest mo
 
 import fcntl
 import os
+import time
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret.runtime.output.paths import local_path
-from streamregret.runtime.protocols import Change, Checkpoint, Slot, Store, records_of
+from streamregret.runtime.protocols import (
+    FOLLOW_SECONDS,
+    Change,
+    Checkpoint,
+    Slot,
+    Store,
+    records_of,
+)
 from streamregret.state.envelope import FRAME, replace, scan, seal
 from streamregret.state.saving import dumps, loads
 
@@ -79,8 +87,18 @@ class DirectoryStore(Store):
         self.folder = local_path(url)
 
     def read_all(self) -> Iterator[Checkpoint]:
-        files = [self.folder] if self.folder.is_file() else self.folder.glob(f"*{SUFFIX}")
-        return (read(file, "rb") for file in sorted(files))
+        return (read(file, "rb") for file in self._heads())
+
+    def follow(self, wanted: Callable[[str], bool]) -> Generator[list[Checkpoint] | None]:
+        seen = None
+        while True:
+            heads = [file.read_bytes() for file in self._heads()]
+            yield None if heads == seen else [*self.read_all()]
+            seen = heads
+            time.sleep(FOLLOW_SECONDS)
+
+    def _heads(self) -> list[Path]:
+        return [self.folder] if self.folder.is_file() else sorted(self.folder.glob(f"*{SUFFIX}"))
 
     def claim(self, number: int, slots: int) -> Slot:
         if self.folder.is_file():

@@ -201,7 +201,7 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
         model, inner, served = self._model, self._inner, row
         if row == REPEATED:
             return
-        if row < 0 or self._attentive:
+        if row < 0 or self._attentive or self._instead is not None:
             served = row if row >= 0 else self._pending.spare
             super()._learn(x, y, row, time, w)
         elif self._core.learn(row, y, time, w, True):  # All that the usual round needs.
@@ -219,6 +219,11 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
             inner.learn_one(x, y, id=int(served), time=when, w=w, segment=self._segment())
         else:
             call(model.learn_one, x, y, keywords=self._keywords(served, time) | {"w": w})
+
+    def _score_instead(self, served: Any) -> None:
+        super()._score_instead(served)
+        if self._inner:
+            self._inner._score_instead(served)
 
     def _keywords(self, row: int, time: float) -> dict[str, Any]:
         """For the learner inside. Its id for a round is our row, which every round has."""

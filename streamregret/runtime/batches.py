@@ -29,6 +29,12 @@ GIVEN = "\0given"
 PARSED = "\0parsed"
 """The feature whose cells are each all that the learner takes of an event."""
 
+NOTICE = "\0notice"
+"""The feature of a record that is about the service and no round: a tick, or new items."""
+
+LOGGED = "\0logged"
+"""The feature that holds the prediction that a replica gave for the event."""
+
 
 @record("partition")
 class Partition(NamedTuple):

@@ -2,18 +2,22 @@
 
 | record | holds |
 | --- | --- |
-| `stream NAME` | a key's learner, and its predictions that wait in the join |
+| `stream NAME` | a key's learner |
+| `waiting N` | a run of the predictions that wait in the join |
+| `held labels` | the labels that those have, until their waits end |
 | `early labels` | the labels that wait for their predictions |
 | `finished N` | a run of the ids whose rounds have ended |
+| `items` | the catalogue |
 | `task` | all else, and a digest of the other records' checksums and signatures |
 | `ending NAME` | a record as it was at the end of the files, if more input would change that |
 """
 
 import hashlib
 import itertools
+import operator
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +25,7 @@ from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job
 from streamregret.runtime.models.naming import Finder
-from streamregret.runtime.ordering.join import Entry, Waiting, as_columns, from_columns
+from streamregret.runtime.ordering.join import Entry, Join, Waiting, as_columns, from_columns
 from streamregret.runtime.problems import summarise
 from streamregret.runtime.protocols import Change, Checkpoint, Store, open_store, records_of
 from streamregret.runtime.settings import conflict
@@ -32,10 +36,12 @@ from streamregret.state.envelope import HEADER
 from streamregret.state.saving import dumps, loads
 
 TASK, STREAM, EARLY, FINISHED = "task", "stream ", "early labels", "finished "
-FINISHED_IDS = 2048
+WAITING, HELD, ITEMS = "waiting ", "held labels", "items"
+FINISHED_IDS, WAITING_ENTRIES = 2048, 1024
 """In each record, so that a checkpoint rewrites only the oldest and the newest."""
 ENDING = "ending "
 JOIN = ("clock", "counts", "forgotten", "capacity")
+_CHANGEABLE = operator.attrgetter("id", "serial", "time", "weight")
 
 
 class Checkpoints:
@@ -94,7 +100,7 @@ class Checkpoints:
         state.settings = {"kind of checkpoint": "a saved learner"}
         state.streams.by_name[DEFAULT] = value
         state.streams.changed.add(DEFAULT)
-        return dict(_values(state)) | {TASK: _task(state, b"")}
+        return {name: make() for name, _, make in _records(state)} | {TASK: _task(state, b"")}
 
     def mismatch(self, difference: str) -> JobError:
         return JobError(
@@ -134,8 +140,9 @@ class Changes:
     def __init__(self, checkpoints: Checkpoints) -> None:
         self.checkpoints = checkpoints
         self.headers: dict[str, bytes] = {}
-        self._small: dict[str, bytes] = {}
-        """The join's records as last written. They are told to have changed by their bytes."""
+        self._stamps: dict[str, object] = {}
+        self._stamped: Join | None = None
+        """The stamps as last written, and whose. Playing the opening again makes a new join."""
 
     def resume(self, checkpoint: Checkpoint, has_rest: Callable[[Any], bool]) -> TaskState:
         """The state that this very job stored: from before the ending, if that can be replayed."""
@@ -147,23 +154,24 @@ class Changes:
         )
         if isinstance(values, _Loaded) and not ended:
             self.headers = values.headers | dict.fromkeys(endings, b"")
-            self._small = {n: values.records[n] for n in values if not n.startswith(STREAM)}
+            self._stamps = {name: stamp for name, stamp, _ in _records(state)}
+            self._stamped = state.join
         else:
             self.headers = dict.fromkeys(records, b"")
             state.streams.changed.update(state.streams.by_name)
         return state
 
     def of(self, state: TaskState, prefix: str = "") -> Iterator[Change]:
-        headers, small = self.headers, {}
-        for name, value in _values(state):
-            data = self.checkpoints.dumps(prefix + name, value)
-            if not name.startswith(STREAM):
-                small[name] = data
-            if data != self._small.get(name):
+        headers, stamps, streams = self.headers, {}, state.streams.by_name
+        before = self._stamps if self._stamped is state.join else {}
+        for name, stamp, make in _records(state):
+            stamps[name] = stamp
+            if stamp is None or stamp != before.get(name):
+                data = self.checkpoints.dumps(prefix + name, make())
                 headers[name] = data[: HEADER.size]
                 yield prefix + name, data
-        streams, self._small, gone = state.streams.by_name, small, []
-        for name in headers.keys() - small - {TASK}:
+        self._stamps, self._stamped, gone = stamps, state.join, []
+        for name in headers.keys() - stamps - {TASK}:
             if not (name.startswith(STREAM) and name.removeprefix(STREAM) in streams):
                 del headers[name]
                 gone.append(name)
@@ -178,37 +186,63 @@ class Changes:
         return twin.of(state, ENDING)
 
 
+def is_of_join(name: str) -> bool:
+    return name.removeprefix(ENDING).startswith((WAITING, HELD, EARLY, FINISHED))
+
+
 def _is_ending(name: str) -> bool:
     return name.startswith(ENDING)
 
 
-def _values(state: TaskState) -> Iterator[tuple[str, Any]]:
-    """The join's records, and those of the streams that have changed."""
-    join, streams = state.join, state.streams
-    yield EARLY, as_columns(join.early.entries.values())
+def _records(state: TaskState) -> Iterator[tuple[str, object, Callable[[], Any]]]:
+    """Each record's name, a stamp that differs if its value does, and what makes that value.
+
+    Of the streams there are only those that have changed, and they have no stamp.
+    """
+    join, streams, catalogue = state.join, state.streams, state.catalogue
+    early = [*join.early.entries.values()]
+    yield EARLY, _stamp(early), partial(as_columns, early)
     ids, keys = [*join.finished], [*join.finished.values()]
     for start in range(-(join.forgotten % FINISHED_IDS), len(ids), FINISHED_IDS):
         part = slice(max(start, 0), start + FINISHED_IDS)
-        columns = ids[part], keys[part], sorted(join.unlabelled.intersection(ids[part]))
-        yield f"{FINISHED}{(join.forgotten + start) // FINISHED_IDS}", columns
-    changed, waiting = streams.changed | join.touched, defaultdict(list)
-    for entry in join.predictions.entries.values():
-        if entry.key in changed:
-            waiting[entry.key].append(entry)
-    for name in filter(changed.__contains__, streams.by_name):
+        name = f"{FINISHED}{(join.forgotten + start) // FINISHED_IDS}"
+        yield name, (ids[part][0], len(ids[part])), partial(_finished, join, ids[part], keys[part])
+    waiting = join.predictions.entries.values()
+    for number, run in itertools.groupby(waiting, lambda entry: entry.serial // WAITING_ENTRIES):
+        entries = [*run]
+        yield f"{WAITING}{number}", _stamp(entries), partial(_without_labels, entries)
+    held = {entry.id: entry.label for entry in waiting if entry.label is not None}
+    yield HELD, held, held.copy
+    if len(catalogue):
+        yield ITEMS, catalogue.revision, lambda: catalogue
+    for name in filter(streams.changed.__contains__, streams.by_name):
         stream = {"adapter": streams.by_name[name], "period": streams.last_period.get(name)}
-        yield STREAM + name, stream | {"waiting": as_columns(waiting.pop(name, ()))}
+        yield STREAM + name, None, stream.copy
+
+
+def _stamp(entries: list[Entry]) -> int:
+    return hash((*map(_CHANGEABLE, entries),))
+
+
+def _without_labels(entries: list[Entry]) -> dict[str, Any]:
+    return {name: column for name, column in as_columns(entries).items() if name != "label"}
+
+
+def _finished(join: Join, ids: list[str], keys: list[str]) -> tuple[list[str], ...]:
+    return ids, keys, sorted(join.unlabelled.intersection(ids))
 
 
 def _task(state: TaskState, digest: bytes) -> dict[str, Any]:
     join = {name: getattr(state.join, name) for name in JOIN}
+    join |= {"needs clock": state.join.window is not None and len(state.join) > 0}
     return {"state": state, "join": join, "period": state.streams.period, "digest": digest}
 
 
 def _assemble(task: dict[str, Any], values: Mapping[str, Any]) -> TaskState:
-    """The reverse of `_values` and `_task`."""
+    """The reverse of `_records` and `_task`."""
     state: TaskState = task["state"]
     waiting: list[Entry] = []
+    held: dict[str, Any] = {}
     join, streams, finished = state.join, state.streams, {}
     for record in values:
         if record.startswith(STREAM):
@@ -216,7 +250,12 @@ def _assemble(task: dict[str, Any], values: Mapping[str, Any]) -> TaskState:
             streams.by_name[name] = stream["adapter"]
             if stream["period"] is not None:
                 streams.last_period[name] = stream["period"]
-            waiting += from_columns(stream["waiting"])
+        elif record.startswith(WAITING):
+            waiting += from_columns(values[record])
+        elif record == HELD:
+            held = values[record]
+        elif record == ITEMS:
+            state.catalogue = values[record]
         elif record.startswith(FINISHED):
             ids, keys, unlabelled = values[record]
             finished[int(record.removeprefix(FINISHED))] = zip(ids, keys, strict=True)
@@ -224,8 +263,10 @@ def _assemble(task: dict[str, Any], values: Mapping[str, Any]) -> TaskState:
         elif record == EARLY:
             join.early = Waiting(from_columns(values[record]))
     join.predictions, streams.period = Waiting(waiting), task["period"]
+    for id in held.keys() & join.predictions.entries.keys():
+        join.predictions.entries[id].label = held[id]
     join.finished = dict(itertools.chain(*map(finished.__getitem__, sorted(finished))))
-    vars(join).update(task["join"])
+    vars(join).update({name: task["join"][name] for name in JOIN})
     if isinstance(values, _Loaded) and task["digest"] != _digest(values.headers):
         raise values.torn()
     return state
@@ -239,20 +280,20 @@ def _digest(headers: Mapping[str, bytes]) -> bytes:
 class CheckpointReader(Checkpoints):
     """Reads a store as often as it is asked, and claims nothing.
 
-    A stream is loaded again only if its record has changed, so readings share their learners.
+    A stream, or the catalogue, is loaded again only if its record has changed.
     """
 
     def __init__(self, url: str, job: Job, key: bytes | None = None, trusted: bool = True) -> None:
         super().__init__(url, job, key, trusted)
-        self._streams: dict[str, tuple[bytes, Any]] = {}
+        self._loaded: dict[str, tuple[bytes, Any]] = {}
         """By name, each record's header and value."""
 
     def value(self, name: str, data: bytes) -> Any:
-        if not name.startswith(STREAM):  # Assembling changes the others.
+        if not name.startswith((STREAM, ITEMS)):  # Assembling changes the others.
             return self.loads(data)
-        if name not in self._streams or not data.startswith(self._streams[name][0]):
-            self._streams[name] = data[: HEADER.size], self.loads(data)
-        return self._streams[name][1]
+        if name not in self._loaded or not data.startswith(self._loaded[name][0]):
+            self._loaded[name] = data[: HEADER.size], self.loads(data)
+        return self._loaded[name][1]
 
     def status(self) -> Status:
         try:
@@ -262,9 +303,12 @@ class CheckpointReader(Checkpoints):
         if not states:
             raise JobError(f"there is no checkpoint in {self.url}")
         status = summarise(states)
-        for gone in self._streams.keys() - {STREAM + name for name in status.streams}:
-            del self._streams[gone]
+        self.keep_only([ITEMS, *(STREAM + name for name in status.streams)])
         return status
+
+    def keep_only(self, names: Iterable[str]) -> None:
+        for gone in self._loaded.keys() - names:
+            del self._loaded[gone]
 
 
 def read_status(url: str, job: Job, key: bytes | None = None, trusted: bool = True) -> Status:

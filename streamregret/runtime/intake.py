@@ -14,6 +14,7 @@ from streamregret.runtime.decode.opening import LONG_OPENING, OPENING, Opening
 from streamregret.runtime.decode.times import EITHER_FIRST
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job, duration
+from streamregret.runtime.logs.service import Translated, is_service_log, translate
 from streamregret.runtime.ordering.sorting import OutOfOrder, TimeOrder, in_time_order
 from streamregret.runtime.protocols import Source
 from streamregret.runtime.task_state import TaskState
@@ -27,7 +28,8 @@ class Intake:
 
     def __init__(self, job: Job, state: TaskState, source: Source, sorts: bool) -> None:
         self.job, self.state, self.source, self.sorts = job, state, source, sorts
-        self.undecoded: list[tuple[int, Batch]] = []
+        self.decides = not find_learner(job.learner).predicts
+        self.undecoded: list[tuple[int, Translated]] = []
         self.unsorted: dict[int, list[Events]] = {}
         self.cells = 0
         self.rejects: list[tuple[int, Reject]] = []
@@ -35,13 +37,20 @@ class Intake:
         self.names: dict[Partition, Callable[..., str | None]] = {}
 
     def add(self, batch: Batch) -> None:
-        origin = self.state.partitions.index(batch.partition)
-        self.undecoded.append((origin, batch := self.state.unread(origin, batch)))
-        if self.state.opening is not None and (len(batch.offsets) or batch.rejects):
-            self.state.opening.add(origin, batch)
+        state = self.state
+        origin = state.partitions.index(batch.partition)
+        found = Translated(batch := state.unread(origin, batch))
+        state.of_service |= state.opening is not None and is_service_log(batch)
+        if state.of_service and batch.columns is None:
+            found = translate(batch, self.job, self.decides)
+            state.read -= found.ticks
+            state.opening = None if self.decides else state.opening
+        self.undecoded.append((origin, found))
+        if state.opening is not None and (len(found.rest.offsets) or found.rest.rejects):
+            state.opening.add(origin, found.rest)
 
     def backlog(self, origin: int) -> int:
-        undecoded = sum(len(batch.offsets) for at, batch in self.undecoded if at == origin)
+        undecoded = sum(len(found) for at, found in self.undecoded if at == origin)
         return undecoded + self.state.merge.backlog(origin)
 
     def survey(self, idle: Sequence[bool], hurry: bool, paused: bool, last: bool) -> bool:
@@ -68,7 +77,9 @@ class Intake:
         if misread and decoder.events and not find_learner(self.job.learner).decides:
             state.start(self.job, schema)
             state.repeats = set(opening.written)
-            self.undecoded = [(at, batch) for at, kept in opening.batches.items() for batch in kept]
+            self.undecoded = [
+                (at, Translated(batch)) for at, kept in opening.batches.items() for batch in kept
+            ]
             self.rejects, self.unsorted, self.cells = [], {}, 0
             return True
         if not overran:
@@ -77,7 +88,7 @@ class Intake:
 
     def _has_overrun(self, opening: Opening) -> bool:
         """Whether records have been decoded that the survey did not see."""
-        waiting = [(at, len(batch.offsets)) for at, batch in self.undecoded]
+        waiting = [(at, len(found.rest.offsets)) for at, found in self.undecoded]
         decoded = (
             opening.count(o) - sum(n for at, n in waiting if at == o) for o in opening.batches
         )
@@ -89,8 +100,8 @@ class Intake:
         if state.opening is not None and not hurry:
             return
         batches, self.undecoded = self.undecoded, []
-        for origin, batch in batches:
-            self._decode(origin, batch)
+        for origin, found in batches:
+            self._decode(origin, found)
         if self.sorts and not self.source.finished:
             return
         while self.unsorted:
@@ -100,12 +111,12 @@ class Intake:
         if last:
             yield from state.pivot.release()
 
-    def _decode(self, origin: int, batch: Batch) -> None:
-        state = self.state
+    def _decode(self, origin: int, found: Translated) -> None:
+        state, batch = self.state, found.rest
         where = functools.partial(self.source.describe, state.partitions[origin])
         parts, rejects = state.decoder.decode(batch, where)
         self.rejects += [(origin, reject) for reject in (*batch.rejects, *rejects)]
-        for events in parts:
+        for events in found.among(parts):
             events.origins = np.full(len(events), origin)
             if self.job.group and state.total > 1:
                 events.keys = self._stream_names(events, batch, state.partitions[origin])

@@ -87,6 +87,15 @@ class Limits(Section, frozen=True):
     record_bytes: Count = 1 << 20
 
 
+class Serving(Section, frozen=True):
+    """For a replica whose log is on a broker."""
+
+    patience: Span = 0.25
+    """How long a decision waits for the broker to have it. With 0, a kill may lose the last few."""
+    backlog_bytes: Count = 64 << 20
+    """Of the records that are kept while the broker is away."""
+
+
 class Job(Section, frozen=True):
     """What to read, learn and write.
 
@@ -157,6 +166,12 @@ class Job(Section, frozen=True):
     checkpoint_every: Span = 5.0
     commit_timeout: Span = 60.0
     signing_key: Secret | None = None
+
+    log: str | None = None
+    """Where a service's replicas append. Without it, the log is in the checkpoint's directory."""
+    token: Secret | None = None
+    """What a service asks of requests that decide or change anything."""
+    serving: Serving = Serving()
 
     listen: str | None = None
     html: str | None = None

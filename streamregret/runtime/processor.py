@@ -8,8 +8,9 @@ import numpy as np
 
 from streamregret.estimators._base.regressor import Regressor
 from streamregret.runtime.adapters.base import Answer, LearnerAdapter
-from streamregret.runtime.batches import Events, Reject, present
+from streamregret.runtime.batches import NOTICE, Events, Reject, present
 from streamregret.runtime.job import Job, duration, is_span, spans
+from streamregret.runtime.logs.records import ItemsRecord, LogRecord
 from streamregret.runtime.ordering.clock import Readings, read_clock
 from streamregret.runtime.ordering.join import Entry
 from streamregret.runtime.ordering.levels import Levels
@@ -53,7 +54,9 @@ class EventProcessor:
         batch.features = {name: batch.features[name] for name in sorted(batch.features)}
         if not self.job.segment:  # Events that were held over from an earlier run may have them.
             batch.segments = None
-        for events, clock in self._periods(batch):
+        self.factory.sample.catalogue = self.state.catalogue
+        periods = itertools.starmap(self._stretches, self._periods(batch))
+        for events, clock in itertools.chain.from_iterable(periods):
             if answers := self._play(self._steps(events, clock)):
                 yield events, answers
         if newest := next(reversed(self.join.predictions.entries.values()), None):
@@ -92,6 +95,31 @@ class EventProcessor:
             if periods[start] > self.streams.period:
                 self.state.expire_streams(float(periods[start]))
             yield events[start:stop], clock.between(start, stop)
+
+    def _stretches(self, events: Events, clock: Readings) -> Iterator[tuple[Events, Readings]]:
+        """The rounds between notices. A notice is heeded once those before it are played."""
+        if (notices := events.features.pop(NOTICE, None)) is None:
+            yield events, clock
+            return
+        edges = [-1, *np.flatnonzero(present(notices)).tolist(), len(events)]
+        for before, row in itertools.pairwise(edges):
+            if row > before + 1:
+                yield events[before + 1 : row].compact(), clock.between(before + 1, row)
+            if row < len(events):
+                self._heed(notices[row], events[row : row + 1], clock.between(row, row + 1))
+
+    def _heed(self, notice: LogRecord, event: Events, clock: Readings) -> None:
+        if self.join.window is not None:
+            if clock.returns:
+                self.join.come_back(notice.time, clock.returns[0])
+            if ended := self.join.advance(float(clock.firm[0])):
+                self._play(endings(ended))
+        if isinstance(notice, ItemsRecord):
+            try:
+                self.state.catalogue.register(notice.items)
+            except ValueError as error:
+                origin, offset = event.values(event.origins)[0], int(event.offsets[0])
+                self.rejects.append((origin, Reject(offset, REFUSED, str(error))))
 
     def _gate(self, events: Events, refusals: dict[int, ValueError]) -> Accepts | None:
         """What keeps out of the join the events that cannot be served, if there may be any."""

@@ -8,8 +8,9 @@ Connectors raise `JobError` for what a person must mend and `Unavailable` for wh
 """
 
 import io
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any, ClassVar
@@ -18,6 +19,8 @@ from streamregret.runtime.batches import Batch, Partition, Rows
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret.state.envelope import scan
+
+FOLLOW_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Source(ABC):
 
     finished = False
     """Set once `poll` has returned the last record."""
+    awaited = False
+    """Whether somebody is waiting for a checkpoint of what has been read."""
     problem: str | None = None
     """Why nothing can be read just now, if that is so."""
 
@@ -184,6 +189,15 @@ class Store(ABC):
     @abstractmethod
     def read_all(self) -> Iterator[Checkpoint]:
         """Every checkpoint, without disturbing their writers."""
+
+    def follow(self, wanted: Callable[[str], bool]) -> Generator[list[Checkpoint] | None]:
+        """`read_all` at once, and then a few times a second, or None if nothing has changed.
+
+        The records whose names are not `wanted` may be left out.
+        """
+        while True:
+            yield [*self.read_all()]
+            time.sleep(FOLLOW_SECONDS)
 
     @abstractmethod
     def claim(self, number: int, slots: int) -> Slot:

@@ -5,6 +5,8 @@ import logging
 import time
 from collections.abc import Sequence
 
+import msgspec
+
 from streamregret.runtime.batches import Batch, Partition, Reject
 from streamregret.runtime.checkpoints import Changes, Checkpoints
 from streamregret.runtime.errors import JobError
@@ -190,6 +192,8 @@ class Task:
 
     def _processor(self) -> EventProcessor:
         job = self.state.decoder.job
+        if self.state.of_service and not job.id:  # A record that was sent again is a repeat.
+            job = msgspec.structs.replace(job, id="id")
         if self.processor is None or self.processor.job != job:
             self.processor = EventProcessor(job, self.state)
         return self.processor
@@ -213,7 +217,8 @@ class Task:
 
     def is_due(self, tasks: int) -> bool:
         spaced = min(10 * tasks * (self.commit_seconds or 0.0), LONGEST_INTERVAL)
-        interval = 0.0 if self.source.finished else max(duration(self.job.checkpoint_every), spaced)
+        at_once = self.source.finished or self.source.awaited
+        interval = 0.0 if at_once else max(duration(self.job.checkpoint_every), spaced)
         return self.dirty and self.age() >= interval
 
     def commit(self) -> None:
@@ -239,7 +244,6 @@ class Task:
                 self.slot.update(self.changes.of_ending(state) if self.source.finished else ())
         if not self.ending:
             state.streams.changed.clear()
-            state.join.touched.clear()
         self.source.acknowledge(state.positions())
         self.saved_at, self.dirty = time.monotonic(), False
         self.commit_seconds = self.saved_at - started

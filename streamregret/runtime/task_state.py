@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streamregret.bandit.catalogue import Catalogue
 from streamregret.regret.totals.summary import RegretSummary
 from streamregret.regret.watermark import DAY, Watermark
 from streamregret.runtime.adapters.registry import build_adapter
@@ -30,13 +31,13 @@ FIRST_REJECTS = 5
 
 
 class TaskState(Stateful, tag="task state"):
-    """What one checkpoint holds. The streams and the join's contents have records of their own."""
+    """What one checkpoint holds. The streams, the join and the items have records of their own."""
 
     _stored = """
         settings partitions total bookmark offsets written read opening repeats decoder orders merge
-        pivot watermark delay rejected first_rejects code departed latest_labels
+        pivot watermark delay rejected first_rejects code departed latest_labels of_service
     """
-    _transient = "join streams"
+    _transient = "join streams catalogue"
 
     def __init__(self, job: Job, partitions: Sequence[Partition], total: int) -> None:
         self.settings = settings(job)
@@ -56,6 +57,8 @@ class TaskState(Stateful, tag="task state"):
         """None once the schema is settled."""
         self.repeats: set[tuple[str, int, int]] = set()
         """Rows of the opening that were written before it was played again."""
+        self.of_service = False
+        """Whether what is read is the service's own log."""
         self.start(job, Schema(classes=job.classes))
 
     def start(self, job: Job, schema: Schema) -> None:
@@ -76,6 +79,7 @@ class TaskState(Stateful, tag="task state"):
 
     def _restore(self) -> None:
         self.join, self.streams = Join(None, 0.0, None, 1), Streams()
+        self.catalogue = Catalogue()
 
     def configure(self, job: Job) -> None:
         """Take the job's settings, which may have changed since the state was stored."""

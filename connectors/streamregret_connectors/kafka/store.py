@@ -6,14 +6,15 @@ an empty chunk under the key `/end`, which counts all those that the checkpoint 
 
 import logging
 import struct
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 from kafka import TopicPartition
 
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job, duration
-from streamregret.runtime.protocols import Change, Checkpoint, Sink, Slot, Store
+from streamregret.runtime.protocols import FOLLOW_SECONDS, Change, Checkpoint, Sink, Slot, Store
 from streamregret.runtime.task import LONGEST_INTERVAL
 from streamregret.state import CheckpointError
 from streamregret_connectors.kafka.checkpoint_topic import prepare
@@ -44,14 +45,35 @@ class KafkaStore(Store):
         with self.cluster.translating("Read"), self.cluster.consumer() as consumer:
             if self.topic in consumer.topics():
                 for number in sorted(consumer.partitions_for_topic(self.topic)):
-                    if chunks := self._read_latest(consumer, TopicPartition(self.topic, number)):
+                    if chunks := self._read_latest(consumer, TopicPartition(self.topic, number))[0]:
                         yield _joined(chunks)
 
-    def _read_latest(self, consumer: Any, partition: Any) -> dict[bytes, bytes]:
+    def follow(self, wanted: Callable[[str], bool]) -> Generator[list[Checkpoint] | None]:
+        """The first task's checkpoint, kept up to date by reading each change once."""
+        partition, prompt = TopicPartition(self.topic, 0), {"fetch_min_bytes": 1}
+        with self.cluster.translating("Read"), self.cluster.consumer(**prompt) as consumer:
+            while self.topic not in consumer.topics():
+                yield []
+                time.sleep(5 * FOLLOW_SECONDS)
+            chunks, end = self._read_latest(consumer, partition)
+            consumer.seek(partition, end)
+            uncommitted: dict[bytes, bytes] = {}
+            changed = True
+            while True:
+                chunks = {k: chunk for k, chunk in chunks.items() if chunk and wanted(_name(k))}
+                yield ([_joined(dict(chunks))] if chunks else []) if changed else None
+                changed = False
+                for record in consumer.poll(5000 * FOLLOW_SECONDS).get(partition, ()):
+                    uncommitted[record.key] = record.value
+                    if record.key == END:
+                        chunks, uncommitted, changed = chunks | uncommitted, {}, True
+
+    def _read_latest(self, consumer: Any, partition: Any) -> tuple[dict[bytes, bytes], int]:
+        """The last checkpoint's chunks, and the offset after them."""
         while True:
             end = consumer.end_offsets([partition])
             try:
-                return self.read(consumer, partition, end[partition])
+                return self.read(consumer, partition, end[partition]), end[partition]
             except CheckpointError:  # Compaction removes a chunk once a later one replaces it.
                 if consumer.end_offsets([partition]) == end:
                     raise
@@ -158,12 +180,16 @@ class KafkaSlot(Slot):
         self.producer.abandon()
 
 
+def _name(key: bytes) -> str:
+    return key.rpartition(b"/")[0].decode(errors="replace")
+
+
 def _by_name(chunks: dict[bytes, bytes]) -> dict[str, list[bytes]]:
     """Each record's keys, in order. Format 1 has one record, whose keys are bare numbers."""
     keys: dict[str, list[bytes]] = {}
     for key in chunks:
         if key != END:
-            keys.setdefault(key.rpartition(b"/")[0].decode(errors="replace"), []).append(key)
+            keys.setdefault(_name(key), []).append(key)
     return keys
 
 

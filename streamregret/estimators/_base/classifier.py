@@ -151,6 +151,14 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
     def _as_forecast(self, components: list[float]) -> Probabilities:
         return dict(zip(self._classes.labels, components, strict=False))
 
+    def _as_components(self, answer: Any) -> list[float]:
+        labels, count = self._classes.labels, self._core.served.predictions.shape[2]
+        if not isinstance(answer, dict):  # The probability of true.
+            answer = {"False": 1 - number(answer), "True": number(answer)}
+            labels = [bool(label) if label in BINARY else label for label in labels]
+        given = [number(answer.get(str(label), 0.0)) for label in labels]
+        return given + [0.0] * (count - len(given))
+
     def _check(self, y: Any, x: Features | None = None) -> Any:
         self._classes.check(y)
         return y

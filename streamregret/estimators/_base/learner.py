@@ -45,10 +45,11 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
     """
 
     _stored = "_tracking _river_loss _members _history _scoreboard _pending"
-    _transient = "_core _feed _attentive _serve"
+    _transient = "_core _feed _attentive _serve _instead"
     _classifies: ClassVar[bool]
     _history: "RoundLog | None" = None
     _scoreboard: Scoreboard | None = None
+    _instead: Any = None
 
     windows: Lengths
     switches: int
@@ -171,6 +172,10 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         """A forecast as the user sees it."""
         return components[0]
 
+    def _as_components(self, answer: Any) -> list[float]:
+        """A prediction, as a job's output has it, as the core holds it."""
+        return [number(answer)]
+
     def _inputs(self, x: Features) -> dict[Hashable, float] | None:
         """The features that the best linear model would be fitted to, if there is one."""
         return None
@@ -189,11 +194,23 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
                 return
             row = self._pending.spare
             self._serve(x, row, time)
-        self._score(self._feed, x, y, row, time, w, scored)
+        self._score(self._feed, x, y, row, time, w, scored and self._instead is None)
         if self._members is not None:
             self._teach(x, y, w)
-        if self._attentive:
+        if self._instead is not None:
+            self._put_in_row(row, self._instead)
+            self._score_only(x, y, row, time, w)
+        elif self._attentive:
             self._attend(row, y, scored)
+
+    def _score_instead(self, served: Any) -> None:
+        """Score this, which an older copy of the learner served, and still learn from the row."""
+        self._instead = served
+
+    def _put_in_row(self, row: int, served: Any) -> None:
+        self._core.served.predictions[row, 0] = components = self._as_components(served)
+        if self._scoreboard and (said := self._scoreboard.said.get(row)):
+            self._scoreboard.said[row] = self._as_forecast(components), said[1]
 
     def _score(
         self, feed: BatchDriver, x: Features, y: Any, row: int, time: float, w: float, scored: bool
@@ -212,6 +229,9 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
     def _learn_guessed(self, x: Features, y: Any, row: int, time: float, w: float) -> None:
         """Score `row`, but since it may be another's, move the weights by forecasts for `x`."""
         self._learn(x, y, UNMATCHED, time, w)
+        self._score_only(x, y, row, time, w)
+
+    def _score_only(self, x: Features, y: Any, row: int, time: float, w: float) -> None:
         self._core.scores_only = True
         try:
             self._score(self._core, x, y, row, time, w, True)

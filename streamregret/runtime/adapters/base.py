@@ -9,14 +9,15 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from streamregret.bandit.catalogue import Catalogue
 from streamregret.regret.delegating import Delegating
 from streamregret.regret.report import Report
 from streamregret.regret.verdict.alert import Alert
-from streamregret.runtime.batches import PARSED, Column, Events
+from streamregret.runtime.batches import LOGGED, PARSED, Column, Events
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import TUNABLE_OPTIONS, Job
 from streamregret.runtime.ordering.steps import Steps
-from streamregret.state import Stateful
+from streamregret.state import Stateful, record
 
 Features = dict[str, Any]
 Answer = tuple[Any, ...]
@@ -28,6 +29,19 @@ class Played(NamedTuple):
     """One for each step. It is read only if the job has an output, and only for those served."""
     refusals: dict[int, ValueError]
     """By step."""
+
+
+@record("replicated prediction")
+class Replicated(NamedTuple):
+    """The ticket of a round that a replica served, from a snapshot. That is what is scored."""
+
+    own: Any
+    prediction: Any
+
+
+def is_replicated(steps: Steps) -> bool:
+    tickets = (entry.ticket for entry in filter(None, steps.waiting))
+    return LOGGED in steps.events.features or Replicated in map(type, tickets)
 
 
 def tracking(job: Job) -> dict[str, Any]:
@@ -64,8 +78,11 @@ class LearnerAdapter(Delegating, Stateful, ABC):
 
     OUTPUTS: ClassVar[tuple[str, ...]] = ("prediction",)
     _stored = "learner"
+    _transient = "catalogue"
     learner: Any
     """The estimator, tracker or policy."""
+    catalogue: Catalogue | None = None
+    """For `prepare`, the items that the task's log has registered so far."""
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -86,16 +103,26 @@ class LearnerAdapter(Delegating, Stateful, ABC):
                 if entry is None:
                     answer = within(self.answer, next(rows), y, time, w)
                 elif serving:
-                    answer, entry.ticket = within(self.serve, next(rows), time)
+                    logged = (x := next(rows)).pop(LOGGED, None)
+                    answer, ticket = within(self.serve, x, time)
+                    entry.ticket = ticket if logged is None else Replicated(ticket, logged)
                 elif entry.ticket is not None:
                     ticket, entry.ticket = entry.ticket, None
-                    within(self.settle, ticket, y, time, w)
+                    settle = self._settle_replicated if type(ticket) is Replicated else self.settle
+                    within(settle, ticket, y, time, w)
             except JobError:
                 raise
             except ValueError as error:
                 refusals[step] = error
             answers.append(answer)
         return Played(answers, refusals)
+
+    def _settle_replicated(self, ticket: Replicated, y: Any, time: float | None, w: float) -> None:
+        self.learner._score_instead(ticket.prediction)
+        try:
+            self.settle(ticket.own, y, time, w)
+        finally:
+            self.learner._score_instead(None)
 
     @abstractmethod
     def answer(self, x: Features, y: Any, time: float | None, w: float) -> Answer:

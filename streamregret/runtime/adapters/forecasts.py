@@ -21,10 +21,11 @@ from streamregret.runtime.adapters.base import (
     Features,
     LearnerAdapter,
     Played,
+    is_replicated,
     sample_weights,
     tracking,
 )
-from streamregret.runtime.batches import LOOSE, Column, Events
+from streamregret.runtime.batches import LOGGED, LOOSE, Column, Events
 from streamregret.runtime.job import MODEL, Job, classifies
 from streamregret.runtime.ordering.steps import Steps
 
@@ -68,7 +69,8 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
 
     def play(self, steps: Steps) -> Played:
         events = steps.events
-        if len(events) >= FEWEST_FOR_COLUMNS and LOOSE not in events.features:
+        plain = LOOSE not in events.features and not is_replicated(steps)
+        if len(events) >= FEWEST_FOR_COLUMNS and plain:
             labels, times = (
                 np.full(len(events), np.nan) if c is None else c
                 for c in (events.labels, events.times)
@@ -87,7 +89,7 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
         refusals: dict[int, ValueError] = {}
         for name, column in events.features.items() if self.learner.learns_features else ():
             for row, cell in enumerate(column.tolist() if column.dtype == object else ()):
-                if type(cell) in (list, dict):
+                if type(cell) in (list, dict) and name != LOGGED:
                     try:
                         as_numbers(cell if name == LOOSE else {name: cell})
                     except ValueError as error:

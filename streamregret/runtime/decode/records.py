@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamregret.runtime.batches import GIVEN, Batch, Reject
+from streamregret.runtime.batches import GIVEN, LOGGED, Batch, Reject
 from streamregret.runtime.decode.cells import Cells
 from streamregret.runtime.decode.faults import reject
 from streamregret.runtime.decode.layouts import Layout, leaf_fields
@@ -81,6 +81,7 @@ def _are_shallow(payloads: Sequence[bytes]) -> bool:
 def _with_metadata(table: Table, batch: Batch) -> Table:
     fewer = batch.metadata and len(table.rows) < len(batch.offsets)
     columns = {**table.columns, **(batch.take(table.rows.tolist()) if fewer else batch).metadata}
+    columns.pop(LOGGED, None)
     return replace(table, columns=columns, given=columns.pop(GIVEN, None))
 
 

@@ -1,4 +1,4 @@
-"""The records of the service's log. Each is one JSON object, whose first field is `event`.
+"""The records of the service's log. Each is one JSON object, whose first field says its kind.
 
 The bulky fields stay encoded, so that neither a replica nor the trainer parses an offer twice.
 """
@@ -8,12 +8,15 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+MARK = b'{"streamregret"'
+"""How every record begins."""
+
 ItemId = str | int
 Reward = float | list[ItemId] | dict[str, float]
 """A number or, for a list, the arms that were clicked or what each one earned."""
 
 
-class LogRecord(msgspec.Struct, tag_field="event", omit_defaults=True, gc=False):
+class LogRecord(msgspec.Struct, tag_field="streamregret", omit_defaults=True, gc=False):
     time: float
 
 
@@ -56,8 +59,7 @@ class TickRecord(LogRecord, tag="tick"):
     """Moves the clock while there is no traffic, so that waits come to an end."""
 
 
-AnyRecord = (
-    DecisionRecord | RewardRecord | ItemsRecord | PredictionRecord | LabelRecord | TickRecord
-)
 encode_record = msgspec.json.Encoder().encode
-decode_record = msgspec.json.Decoder(AnyRecord).decode
+decode_record = msgspec.json.Decoder(
+    DecisionRecord | RewardRecord | ItemsRecord | PredictionRecord | LabelRecord | TickRecord
+).decode

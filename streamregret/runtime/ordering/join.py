@@ -73,13 +73,12 @@ class Waiting(Stateful, tag="waiting entries"):
             if len(self._heap) > 2 * len(self.entries) + 100:  # Mostly entries that have left.
                 self._index()
 
-    def set_back(self, time: float, margin: float, newest: int) -> list[Entry]:
-        """Give this time to the newest entries that are later by the margin, and return them."""
+    def set_back(self, time: float, margin: float, newest: int) -> None:
+        """Give this time to the newest entries that are later by the margin."""
         recent = itertools.islice(reversed(self.entries.values()), newest if self.by_time else 0)
-        for entry in (later := [entry for entry in recent if (entry.time or 0.0) > time + margin]):
+        for entry in [entry for entry in recent if (entry.time or 0.0) > time + margin]:
             entry.time = time
             heapq.heappush(self._heap, (time, entry.serial, entry.id))
-        return later
 
     def pop_before(self, time: float) -> Entry | None:
         """The first entry, unless it goes by a time that is not before this."""
@@ -102,7 +101,7 @@ class Join(Stateful, tag="join"):
     _stored = """
         window wait default capacity predictions early finished unlabelled forgotten clock counts
     """
-    _transient = "touched sharing"
+    _transient = "sharing"
 
     def __init__(self, window: float | None, grace: float, default: Any, capacity: int) -> None:
         self.predictions, self.early = Waiting(), Waiting()
@@ -118,8 +117,6 @@ class Join(Stateful, tag="join"):
         self.configure(window, grace, default, capacity)
 
     def _restore(self) -> None:
-        self.touched: set[str] = set()
-        """The keys whose predictions have been given a label or another time, and still wait."""
         self.sharing: dict[str, set[str]] = {}
         """By an id that several keys have, the marked ids under which the later ones wait."""
 
@@ -145,8 +142,7 @@ class Join(Stateful, tag="join"):
     def come_back(self, time: float, misdated: int) -> None:
         """The stream has come back to `time`, so what it dated ahead waits from now."""
         self.early.set_back(time, self.wait, misdated + FEW)
-        moved = self.predictions.set_back(time, self.wait, misdated + FEW)
-        self.touched.update(entry.key for entry in moved)
+        self.predictions.set_back(time, self.wait, misdated + FEW)
 
     def identify(self, entry: Entry) -> bool:
         """Tell an id from the same one under other keys. False for a label that could be any."""
@@ -202,7 +198,7 @@ class Join(Stateful, tag="join"):
         entry = self.predictions.entries.get(label.id)
         if entry is None:
             self._add_stray(label)
-        elif entry.label is not None and not _adds_clicks(label.label, entry.label):
+        elif (merged := _merged(entry.label, label.label)) is None:
             self.count("duplicate")
         elif self.window is None:
             entry.label = label.label
@@ -211,9 +207,8 @@ class Join(Stateful, tag="join"):
         elif (label.time or 0.0) > (entry.time or 0.0) + self.window:
             self.count("late")
         else:
-            entry.label = label.label if entry.label is None else entry.label + label.label
+            entry.label = merged
             entry.weight = entry.weight if label.weight is None else label.weight
-            self.touched.add(entry.key)
         return None
 
     def abandon(self, unwanted: Callable[[str], bool]) -> None:
@@ -270,6 +265,16 @@ class Join(Stateful, tag="join"):
         return entry
 
 
-def _adds_clicks(label: Any, held: Any) -> bool:
-    """Whether a label names items of a shown list that the one held does not."""
-    return type(label) is type(held) is list and any(item not in held for item in label)
+def _merged(held: Any, label: Any) -> Any:
+    """What a round holds once this label has come, or None if the label adds nothing.
+
+    The clicks on a list may come in separate events. For each item the first one counts.
+    """
+    if held is None:
+        return label
+    if type(held) is type(label) is list:
+        return held + label if any(item not in held for item in label) else None
+    if type(held) not in (list, dict) or type(label) not in (list, dict):
+        return None
+    old, new = (e if type(e) is dict else dict.fromkeys(map(str, e), 1.0) for e in (held, label))
+    return new | old if new.keys() - old.keys() else None

@@ -61,11 +61,8 @@ def records(shard: Any, watermark: Any) -> dict[str, Any]:
         adapter = _adapter(old, waiting[name])
         for entry in waiting[name]:
             entry["id"], entry["key"] = new_id(entry["id"]), new_key(name)
-        values[f"stream {new_key(name)}"] = {
-            "adapter": adapter,
-            "period": period,
-            "waiting": _columns(waiting[name]),
-        }
+        values[f"stream {new_key(name)}"] = {"adapter": adapter, "period": period}
+    values["waiting 0"] = _columns([entry for name in streams.by_name for entry in waiting[name]])
     values["early labels"] = join["early"].__getstate__()["entries"]
     values["finished 0"] = [*join["finished"]], [*join["finished"].values()], join["unlabelled"]
     progress = {name: join[name] for name in ("clock", "counts", "forgotten", "capacity")}
@@ -87,7 +84,7 @@ def _task_state(shard: Any, watermark: Any) -> Any:
     }
     settings |= {f"options.{name}": value for name, value in old.get("options", {}).items()}
     state = {name: getattr(shard, name) for name in KEPT.split()} | {"settings": settings}
-    state["latest_labels"] = []
+    state |= {"latest_labels": [], "of_service": False}
     state["written"] = {(role, old.get(role, "")): at for role, at in shard.written.items()}
     # Of each file, only a digest of the first record was kept.
     marks = [{"first record": shard.identity[at : at + 64]} for at in range(0, 128, 64)]
