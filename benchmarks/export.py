@@ -76,12 +76,13 @@ def _get(url: str) -> bytes:
 
 
 def _one_look(streams: int) -> tuple[object, ...]:
-    with sr.serve_metrics(_models(streams), port=0) as server:
-        status = server.reader.status()
-        series = sum(len(family.samples) for family in server.registry.collect())
+    collector = sr.RegretCollector(models := _models(streams))
+    with sr.serve_metrics(models, port=0) as server:
+        status = collector.reader.status()
+        series = sum(len(family.samples) for family in collector.collect())
         seconds = cpu_seconds(
             lambda: _get(f"{server.url}/metrics"),
-            lambda: page.live(server.reader, None, None),
+            lambda: page.live(collector.reader, None, None),
             lambda: page.saved(status),
             repeat=3,
         )

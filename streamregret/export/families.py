@@ -1,6 +1,9 @@
 """The name and help text of every Prometheus metric."""
 
+from collections.abc import Iterable
+
 from prometheus_client import Metric
+from prometheus_client.samples import Sample
 
 PREFIX, TOTAL = "streamregret_", "total_"
 
@@ -78,12 +81,31 @@ OF_PROCESS = {
     "follower_read_duration_seconds": "How long the last reading of the checkpoint took.",
 }
 
+OF_REPLICA = {
+    "replica_requests_total": "Requests that a replica has taken.",
+    "replica_unlogged_total": "Answers that it gave although the log had no room for them.",
+    "replica_snapshot_version": "How many records the trainer had read for the snapshot in use.",
+    "replica_staleness_seconds": "For how long its snapshot has lacked something that it logged.",
+    "replica_backlog_bytes": "Of the records that have yet to reach the log.",
+    "replica_backlog_seconds": "How long the oldest of those has waited.",
+}
+
 FAMILIES = {
     **OF_REPORT,
     **OF_STREAM,
     **{TOTAL + name: f"For all streams as one. {text}" for name, text in OF_TOTAL.items()},
     **OF_PROCESS,
+    **OF_REPLICA,
 }
+
+
+def filled(points: Iterable[tuple[str, dict[str, str], float | None]]) -> list[Metric]:
+    """The families of these points, each a name, its labels and a value if that is known."""
+    families = {name: family(name) for name in FAMILIES}
+    for name, labels, value in points:
+        if value is not None:
+            families[name].samples.append(Sample(PREFIX + name, labels, float(value)))
+    return [each for each in families.values() if each.samples]
 
 
 def family(name: str) -> Metric:

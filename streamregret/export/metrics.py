@@ -9,11 +9,10 @@ from typing import Any
 
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
-from prometheus_client.samples import Sample
 
 from streamregret.export import series
 from streamregret.export.candidates import ranked_candidates
-from streamregret.export.families import FAMILIES, PREFIX, family
+from streamregret.export.families import FAMILIES, family, filled
 from streamregret.export.reader import ReportReader, example_tracker
 from streamregret.export.series import ALERT_STATES, FollowedStatus, Labels, Point
 from streamregret.regret.report import Report, Standing
@@ -73,11 +72,7 @@ class RegretCollector(Collector):
         return map(family, FAMILIES)
 
     def collect(self) -> Iterable[Metric]:
-        families = {name: family(name) for name in FAMILIES}
-        for name, labels, value in self._points(self.reader.status()):
-            if value is not None:
-                families[name].samples.append(Sample(PREFIX + name, labels, float(value)))
-        return [each for each in families.values() if each.samples]
+        return filled(self._points(self.reader.status()))
 
     def _points(self, status: Status) -> Iterator[Point]:
         # A lone stream is also the total, and is read once for both.
