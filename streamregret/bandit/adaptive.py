@@ -1,12 +1,16 @@
 """The default policy for rewards that drift."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from streamregret.bandit.arm_tracker import MAX_CHALLENGERS
 from streamregret.bandit.base import MAX_PENDING, Policy
-from streamregret.bandit.decisions import Draw
-from streamregret.bandit.offers import Features, Offer
+from streamregret.bandit.decisions import Described, Draw
+from streamregret.bandit.features import Features
+from streamregret.bandit.keys import key
+from streamregret.bandit.offers import Offer
 from streamregret.bandit.rewards import moved
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.strategy import MAX_ARMS, Strategy
@@ -84,9 +88,12 @@ class RestartedMeans(Strategy, tag="restarted means"):
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         self._weigh(k)
 
-    def learn(self, served: Draw, position: int, reward: float, attention: float) -> None:
-        self.arms.reserve(1)
-        self._learn(served.shown[position], reward, attention)
+    def learn(
+        self, draw: Draw, position: int, described: Described, reward: float, attention: float
+    ) -> None:
+        if not self._learn(arm := key(draw.arms[position]), reward, attention):
+            self.arms.reserve(1)
+            self._learn(arm, reward, attention)
 
     def start_over(self) -> None:
         self.arms = ArmMeans(self.arms.limit)
@@ -129,8 +136,11 @@ class RestartedMeans(Strategy, tag="restarted means"):
         sampler.weigh(bar)
 
     @kernel
-    def _learn(self, arm: int, reward: float, attention: float) -> None:
-        arms, slot = self.arms, self.arms.claim(self.sampler.keys[arm])
+    def _learn(self, arm: int, reward: float, attention: float) -> bool:
+        """Returns False, and does nothing, if the table must first make room for the arm."""
+        if not self.arms.fits(arm):
+            return False
+        arms, slot = self.arms, self.arms.claim(arm)
         self.rounds += 1 - self.rounds / MEMORY
         self.changes -= self.changes / MEMORY
         rate = (self.changes + 0.3) / self.rounds  # A change is possible though none was seen.
@@ -148,6 +158,7 @@ class RestartedMeans(Strategy, tag="restarted means"):
             elif after > REVIVAL * before:
                 arms.age -= math.log(KEPT_AFTER_OUTAGE)
             arms.restart(slot, j)
+        return True
 
     @kernel
     def _changed(self, slot: int, threshold: float) -> int:
@@ -198,18 +209,23 @@ class AdaptiveBandit(Policy, tag="adaptive bandit"):
     Parameters
     ----------
     seed
-        Makes the draws repeatable.
-    windows, switches
-        As for `RegretTracker`.
+        Makes the draws repeatable, also across `save` and `load`. Without one, every copy of the
+        policy draws independently and gives its decisions ids of its own.
+    windows
+        The recent spans that the report covers beside the lifetime, in rounds or such as "1h".
+    switches
+        How often the best sequence of arms in hindsight may change arm.
     alert
         The alert's margin and budget.
     max_pending
-        The most decisions that wait for a reward. Past it, the oldest expires.
+        The most decisions that wait for a reward. Past it, older ones expire at random.
     max_arms
         The most arms remembered. Past it, those rewarded longest ago are forgotten.
     exploration
         A share of uniform draws. It costs reward, and buys tighter estimates for the arms that
         are rarely shown.
+    max_challengers
+        The most arms that the regret is measured against: those shown most, and others in turn.
 
     Examples
     --------
@@ -235,7 +251,12 @@ class AdaptiveBandit(Policy, tag="adaptive bandit"):
         max_pending: int = MAX_PENDING,
         max_arms: int = MAX_ARMS,
         exploration: float = 0.0,
+        max_challengers: int = MAX_CHALLENGERS,
     ) -> None:
         self.max_arms, self.exploration = max_arms, exploration
         rule = RestartedMeans(Sampler(seed, exploration), max_arms)
-        super().__init__(rule, seed, windows, switches, alert, max_pending)
+        super().__init__(rule, seed, windows, switches, alert, max_pending, max_challengers)
+
+    def _adopt(self, strategy: Any) -> None:
+        super()._adopt(strategy)
+        strategy.allow(self.max_arms)

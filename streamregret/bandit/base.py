@@ -1,20 +1,26 @@
 """What every policy shares: decisions, late rewards and the report."""
 
-import collections
+import copy
 import dataclasses
 import math
 import numbers
-from collections.abc import Hashable, Mapping
-from typing import Any
+import os
+import secrets
+import weakref
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Self
 
 import river.bandit
 import river.base
 
 from streamregret.bandit.arm_tracker import ArmTracker
-from streamregret.bandit.decisions import Decision, Draw
-from streamregret.bandit.offers import Arm, Arms, Context, Features, Offer, flatten
+from streamregret.bandit.catalogue import Catalogue
+from streamregret.bandit.decisions import UNDESCRIBED, Decision, Described, Draw, logged
+from streamregret.bandit.features import NO_FEATURES, Context, Features, flatten
+from streamregret.bandit.offers import Arm, Arms, Offer
 from streamregret.bandit.positions import Positions
 from streamregret.bandit.strategy import Strategy
+from streamregret.bandit.waiting import WaitingDraws
 from streamregret.offpolicy.impression import checked_reward
 from streamregret.regret.delegating import Delegating
 from streamregret.regret.report import Report
@@ -22,16 +28,21 @@ from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 from streamregret.state import Stateful
 
-NO_FEATURES: Features = {}
 MAX_PENDING = 100_000
 MAX_PULLS = 1000
 """Pulls that wait for an update without an id."""
+COUNTS = "unmatched", "unknown", "expired", "not_shown"
+LIMITS = {"max_pending", "max_challengers"}
+
+_UNSEEDED: weakref.WeakValueDictionary[int, "Policy"] = weakref.WeakValueDictionary()
+"""The policies that must not draw alike in the two processes of a fork."""
 
 
 class Policy(Delegating, Stateful, river.bandit.base.Policy):
     """A river policy that also gives decisions with ids and exact propensities."""
 
-    _stored = "_strategy _positions _tracker _pending _pulls _latest _tally _n _last_id"
+    _stored = """_strategy _positions _tracker _catalogue _pending _pulls _latest _tally _n
+        _last_id"""
     _transient = "_lock _sampler _all_rewards"
     contextual = False
 
@@ -43,30 +54,54 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         switches: int,
         alert: Alert | None,
         max_pending: int,
+        max_challengers: int,
     ) -> None:
         # river's constructor is not called: its statistics keep every arm for ever.
-        if max_pending < 1:
-            raise ValueError(f"max_pending must be at least 1, not {max_pending!r}")
+        _check_limits(max_pending=max_pending, max_challengers=max_challengers)
         self.seed, self.switches = seed, switches
         self.windows = [] if windows == () else windows  # river cannot clone an empty tuple.
-        self.alert, self.max_pending = alert, max_pending
+        self.alert, self.max_pending, self.max_challengers = alert, max_pending, max_challengers
         self._strategy, self._positions = rule, Positions()
-        self._tracker = ArmTracker(windows, switches, alert=alert, audit=False)
-        self._pending: collections.OrderedDict[Hashable, Draw] = collections.OrderedDict()
+        self._tracker = ArmTracker(windows, switches, max_challengers, alert)
+        self._catalogue, self._pending = Catalogue(), WaitingDraws()
         self._pulls: list[Draw] = []
-        self._latest: Draw | None = None
-        self._tally = {"unmatched": 0, "unknown": 0, "expired": 0, "not_shown": 0}
+        self._latest: tuple[Offer, Features] | None = None
+        """The latest decision's offer and context."""
+        self._tally = dict.fromkeys(COUNTS, 0)
         self._n = self._last_id = 0
         self._restore()
 
     def _restore(self) -> None:
         self._lock = self._tracker._lock
         self._sampler, self._all_rewards = self._strategy.sampler, self._strategy.rewards
+        if self.seed is None:
+            _UNSEEDED[id(self)] = self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"latest": self._latest_if_small()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.seed is None:
+            self.reseed()
+
+    def reseed(self) -> None:
+        """Draw independently of every copy of this policy from now on, and give other ids."""
+        self._sampler.reseed()
+        self._last_id = secrets.randbits(52)  # JSON readers keep 53 bits of an integer.
+        _UNSEEDED[id(self)] = self
+
+    def register(self, items: Mapping[Arm, Context]) -> None:
+        """Keep `{id: features}`, so that an offer can be bare ids, or None for every item.
+
+        An item that is registered again gets the new features, and None in their place removes it.
+        """
+        self._catalogue.register(items)
 
     def pull(self, arm_ids: Arms, context: Context = None) -> Arm:
         """Choose one of the arms."""
         with self._lock:
-            served, (arm,), _ = self._draw(self._offer(arm_ids), self._features(context), 1)
+            served, (arm,), _ = self._draw(self._offer(arm_ids), context, 1)
             self._pulls.append(served)
             if len(self._pulls) > MAX_PULLS:
                 del self._pulls[0]
@@ -87,20 +122,20 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         self._update(arm_id, NO_FEATURES, reward, id, time, segment)
 
     def decide(
-        self, arm_ids: Arms, context: Context = None, k: int = 1, id: Hashable = None
+        self, arm_ids: Arms = None, context: Context = None, k: int = 1, id: Hashable = None
     ) -> Decision:
         """Choose k of the arms, or all if there are fewer, and wait for a reward under an id."""
         with self._lock:
-            if id in self._pending:
+            pending = self._pending
+            if id is not None and pending.get(id):
                 raise ValueError(f"the decision {id!r} is already waiting for its reward")
-            offer, features = self._offer(arm_ids), self._features(context)
-            served, arms, propensities = self._draw(offer, features, length(k, offer))
-            while id is None or id in self._pending:
-                id = self._last_id = self._last_id + 1
-            self._pending[id] = served
-            if len(self._pending) > self.max_pending:
-                self._pending.popitem(last=False)
-                self._tally["expired"] += 1
+            served, arms, propensities = self._draw(self._offer(arm_ids), context, k)
+            if id is None:
+                id = self._last_id + 1
+                while pending.get(id):
+                    id += 1
+                self._last_id = id
+            self._tally["expired"] += pending.add(id, served, self.max_pending)
             return Decision(id, arms, propensities)
 
     def reward(
@@ -122,15 +157,75 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             if (served := self._pending.get(id)) is None:
                 self._tally["unknown"] += 1
                 return
-            self.settle(served, reward, time)
-            del self._pending[id]
+            self._settle(served, reward, time)
+            self._pending.remove(id)
 
     def forget(self, id: Hashable) -> None:
         """Drop a decision that will get no reward."""
         with self._lock:
-            self._pending.pop(id, None)
+            self._pending.remove(id)
 
-    def probabilities(self, arm_ids: Arms, context: Context = None, k: int = 1) -> dict[Arm, float]:
+    def learn_logged(
+        self,
+        arms: Arms,
+        rewards: Sequence[float],
+        propensities: Sequence[float],
+        context: Context = None,
+        *,
+        offered: Arms | Offer | int = None,
+        position: int = 1,
+    ) -> None:
+        """Learn from a decision that something else made. It is left out of the regret.
+
+        Parameters
+        ----------
+        arms
+            Those that were shown, in order, in any form that an offer may have.
+        rewards, propensities
+            For each of them, what it earned and its probability of being in its position.
+        context
+            The user's features.
+        offered
+            The arms that were on offer, or their number, if that is known. A shown arm that is a
+            bare id has the features that it has there.
+        position
+            That of the first of `arms`, counting from 1, for a log with a row for each position.
+        """
+        with self._lock:
+            draw, earned = logged(arms, rewards, propensities, offered, self._catalogue)
+            if not isinstance(position, numbers.Integral) or position < 1:
+                raise ValueError(f"a position is a whole number from 1, not {position!r}")
+            described = draw.described._replace(context=self._features(context))
+            for at, reward in enumerate(earned):
+                self._learn(draw, at, described, reward, int(position) - 1)
+            self._tally["logged"] = self._tally.get("logged", 0) + 1
+
+    def warm_from(self, other: Self) -> None:
+        """Take what another policy of this class has learnt, in place of what this one has.
+
+        Its own settings, regret, registered items, waiting decisions and randomness stay.
+        """
+        if type(other) is not type(self) or type(other._strategy) is not type(self._strategy):
+            raise ValueError(
+                f"{type(self).__name__} can be warmed only from its own kind of policy and model, "
+                f"not from this {type(other).__name__}"
+            )
+        with other._lock:
+            strategy, positions = copy.deepcopy((other._strategy, other._positions))
+        with self._lock:
+            self._adopt(strategy)
+            self._positions = positions
+
+    def _adopt(self, strategy: Any) -> None:
+        """Go on with another policy's strategy, under this one's settings."""
+        strategy.sampler.counter = self._sampler.counter
+        strategy.sampler.exploration = self._sampler.exploration
+        self._strategy = strategy
+        self._restore()
+
+    def probabilities(
+        self, arm_ids: Arms = None, context: Context = None, k: int = 1
+    ) -> dict[Arm, float]:
         """Each arm's probability of being shown if `decide` were called now. They add up to k."""
         with self._lock:
             offer = self._offer(arm_ids)
@@ -140,8 +235,9 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         """Estimated regret against each arm, in lost reward. Safe to take from another thread."""
         with self._lock:
             report = self._tracker.report(detail)
-            counts = report.counts | self._tally | {"pending": len(self._pending)}
-            return dataclasses.replace(report, weights=self._latest_chances(), counts=counts)
+            counts = report.counts | self._tally | {"pending": self._pending.count}
+            weights = self._weights(self._latest_if_small())
+            return dataclasses.replace(report, weights=weights, counts=counts)
 
     @property
     def _tracked(self) -> Any:
@@ -151,14 +247,15 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
     def ranking(self) -> list[Arm]:
         """The latest decision's offer, the likeliest choice first."""
         with self._lock:
-            chances = self._latest_chances()
+            chances = self._weights(self._latest)
         return sorted(chances, key=chances.__getitem__, reverse=True)
 
     def configure(self, **settings: Any) -> None:
         """Change the windows, switches, alert, limits or exploration around what was learnt."""
         with self._lock:
+            _check_limits(**{n: settings[n] for n in settings.keys() & LIMITS})
             vars(self).update(settings)
-            self._tracker.configure(self.windows, self.switches, self.alert)
+            self._tracker.configure(self.windows, self.switches, self.alert, self.max_challengers)
             self._sampler.exploration = settings.get("exploration", self._sampler.exploration)
             for name in settings.keys() & {"max_arms", "max_weights"}:
                 self._strategy.allow(settings[name])
@@ -167,35 +264,59 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         return river.base.Base.__repr__(self)
 
     def _offer(self, arms: Arms) -> Offer:
-        latest = self._latest
-        return latest.offer if latest and latest.offer.repeats(arms) else Offer(arms)
+        if (latest := self._latest) and latest[0].repeats(arms, self._catalogue):
+            return latest[0]
+        return Offer(arms, self._catalogue)
 
     def _features(self, context: Context) -> Features:
         return flatten(context) if self.contextual else NO_FEATURES
 
-    def draw(self, offer: Offer, context: Features, k: int) -> tuple[Draw, Any, Any]:
+    def draw(self, offer: Offer, context: Context, k: int) -> tuple[Draw, Any, Any]:
         """A decision that the caller keeps for `settle`, and its arms and propensities."""
         with self._lock:
             return self._draw(offer, context, k)
 
-    def _draw(self, offer: Offer, context: Features, k: int) -> tuple[Draw, Any, Any]:
-        sampler = self._sampler
+    def _draw(self, offer: Offer, context: Context, k: int) -> tuple[Draw, Any, Any]:
+        sampler, tracker, offered, contextual = (
+            self._sampler,
+            self._tracker,
+            offer.arms,
+            self.contextual,
+        )
+        k, features = length(k, offer), flatten(context) if contextual else NO_FEATURES
+        challengers = tracker.challengers(offer)
         sampler.stage(offer)
-        self._strategy.weigh(offer, context, k)
+        self._strategy.weigh(offer, features, k)
+        self._latest = offer, features
         if k == 1:
             index, chance = sampler.draw()
-            self._latest = Draw(offer, context, [index], [chance])
-            return self._latest, (offer.arms[index],), (chance,)
-        turn = sampler.draw_list(k, self._positions.turning())
-        shown, propensities = sampler.shown[:k].tolist(), sampler.propensities[:k].tolist()
-        self._latest = Draw(offer, context, shown, sampler.chances[shown].tolist(), turn)
-        return self._latest, tuple(offer.arms[i] for i in shown), tuple(propensities)
+            shown, arms, turn = [index], (offered[index],), -1
+            chances = propensities = (chance,)
+        else:
+            turn = sampler.draw_list(k, self._positions.turning())
+            shown, propensities = sampler.shown[:k].tolist(), (*sampler.propensities[:k].tolist(),)
+            arms, chances = (
+                (*map(offered.__getitem__, shown),),
+                (*map(sampler.chances.item, shown),),
+            )
+        sample, described = None, Described(features, (), NO_FEATURES) if features else UNDESCRIBED
+        if len(challengers) < len(offered):
+            sample = offered[sampler.sample()]
+        if contextual and offer.names:
+            items = [*map(offer.features, shown)]
+            described = Described(features, items, offer.features(sampler.sample()))
+        rivals = len(offered), challengers, tracker.roster.term
+        return Draw(arms, chances, *rivals, turn, sample, described), arms, propensities
 
     def settle(self, served: Draw, reward: Any, time: Any) -> None:
+        """Score a decision and learn from it. A copy of this policy may have drawn it."""
         with self._lock:
-            rewards, strays = served.earnings(reward)
-            self._score(served, rewards, time)
-            self._tally["not_shown"] += strays
+            self._settle(served, reward, time)
+
+    def _settle(self, served: Draw, reward: Any, time: Any) -> None:
+        rewards, strays = served.earnings(reward)
+        self._score(served, served.described, rewards, time)
+        self._tally["not_shown"] += strays
 
     def _chances(self, offer: Offer, context: Features, k: int) -> dict[Arm, float]:
         self._sampler.stage(offer)
@@ -203,8 +324,12 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         self._sampler.spread(k)
         return dict(zip(offer.arms, self._sampler.chances.tolist(), strict=False))
 
-    def _latest_chances(self) -> dict[Arm, float]:
-        return self._chances(self._latest.offer, self._latest.context, 1) if self._latest else {}
+    def _latest_if_small(self) -> tuple[Offer, Features] | None:
+        small = self._latest and len(self._latest[0].arms) <= self.max_challengers
+        return self._latest if small else None
+
+    def _weights(self, request: tuple[Offer, Features] | None) -> dict[Arm, float]:
+        return self._chances(*request, 1) if request else self._tracker.shares()
 
     def _update(
         self,
@@ -223,14 +348,14 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
                 return self._update_decision(arm, id, reward, time)
             for at in reversed(range(len(pulls))):
                 served = pulls[at]
-                if served.offer.arms[served.shown[0]] == arm and served.context == context:
-                    self._score(served, [reward], time)
+                if served.arms[0] == arm and (described := served.described).context == context:
+                    self._score(served, described, [reward], time)
                     del pulls[at]
                     return
             # With no propensity the reward can teach, but it cannot count towards the regret.
-            latest = self._latest
-            offer = latest.offer if latest and arm in latest.offer.arms else Offer([arm])
-            self._learn(Draw(offer, context, [offer.arms.index(arm)], [1.0]), 0, reward)
+            offer = self._latest[0] if self._latest and arm in self._latest[0].arms else None
+            draw, _ = logged([arm], [reward], [1.0], offer, self._catalogue)
+            self._learn(draw, 0, draw.described._replace(context=context), reward)
             self._tally["unmatched"] += 1
 
     def _update_decision(self, arm: Arm, id: Hashable, reward: float, time: Any) -> None:
@@ -239,17 +364,20 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             self._tally["unknown"] += 1
         elif position is None:
             self._tally["not_shown"] += 1
-        elif len(served.earned or ()) == len(served.shown) - 1:
+        elif len(served.earned or ()) == len(served.arms) - 1:
             self.reward(id, {arm: reward}, time)
         else:
             served.earned = (served.earned or {}) | {position: reward}
 
-    def _score(self, served: Draw, rewards: list[float], time: Any) -> None:
+    def _score(self, served: Draw, described: Described, rewards: list[float], time: Any) -> None:
         self._tracker.score(served, rewards, time)  # First, because it may refuse the time.
         for position, reward in enumerate(rewards):
-            self._learn(served, position, reward)
+            self._learn(served, position, described, reward)
 
-    def _learn(self, served: Draw, position: int, reward: float) -> None:
+    def _learn(
+        self, served: Draw, position: int, described: Described, reward: float, above: int = 0
+    ) -> None:
+        """Learn from one of a draw's arms. The list had `above` others before the first."""
         self._n += 1
         reward, misled = self._all_rewards.take(reward)
         if math.isnan(reward):
@@ -257,19 +385,35 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         if misled:
             self._strategy.start_over()
             self._positions = Positions()
-        self._sampler.stage(served.offer)
         if served.turn >= 0:
             self._positions.add(position, reward)
         attention = 1.0
-        if position:
+        if position + above:
             low = self._all_rewards.range.low
-            attention = self._positions.attention(position, self._all_rewards)
+            attention = self._positions.attention(position + above, self._all_rewards)
             reward = low + (reward - low) / attention
-        self._strategy.learn(served, position, reward, attention)
+        self._strategy.learn(served, position, described, reward, attention)
 
 
 def length(k: int, offer: Offer) -> int:
     """How many arms a request for k gets."""
+    if type(k) is int and 1 <= k <= len(offer.arms):
+        return k
     if not isinstance(k, (int, numbers.Integral)) or k < 1:
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
     return min(int(k), len(offer.arms))
+
+
+def _check_limits(**limits: int) -> None:
+    for name, limit in limits.items():
+        if limit < 1:
+            raise ValueError(f"{name} must be at least 1, not {limit!r}")
+
+
+def _reseed_after_fork() -> None:
+    for policy in [*_UNSEEDED.values()]:
+        policy.reseed()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reseed_after_fork)

@@ -6,8 +6,10 @@ from typing import Any
 import river.bandit
 import river.base
 
+from streamregret.bandit.arm_tracker import MAX_CHALLENGERS
 from streamregret.bandit.base import MAX_PENDING, Policy
-from streamregret.bandit.offers import Arm, Context, flatten
+from streamregret.bandit.features import Context, flatten
+from streamregret.bandit.offers import Arm
 from streamregret.bandit.reward_models.bilinear import Bilinear
 from streamregret.bandit.reward_models.squarecb import InverseGaps
 from streamregret.bandit.sampling import Sampler
@@ -21,7 +23,7 @@ class AdaptiveContextualBandit(
     """A policy on raw user and item features, with nothing to tune.
 
     The context holds the user's features. To give the items' too, offer `{arm: features}` in place
-    of a list. Numbers may be in any units, and text is a category.
+    of a list, or `register` them once. Numbers may be in any units, and text is a category.
 
     By default the reward is taken to be linear in the products of the user's features with the
     item's features and id. Kalman filters that forget at different rates learn the weights, and
@@ -35,10 +37,24 @@ class AdaptiveContextualBandit(
     model
         A river regressor, or a classifier of whether the reward is above 0, to use in place of the
         filters. It sees the same features and products, and SquareCB explores for it.
-    seed, windows, switches, alert, max_pending, exploration
-        As for `AdaptiveBandit`.
+    seed
+        Makes the draws repeatable, also across `save` and `load`. Without one, every copy of the
+        policy draws independently and gives its decisions ids of its own.
+    windows
+        The recent spans that the report covers beside the lifetime, in rounds or such as "1h".
+    switches
+        How often the best sequence of arms in hindsight may change arm.
+    alert
+        The alert's margin and budget.
+    max_pending
+        The most decisions that wait for a reward. Past it, older ones expire at random.
     max_weights
         The most weights that the filters keep. Past it, those learnt longest ago are forgotten.
+    exploration
+        A share of uniform draws. It costs reward, and buys tighter estimates for the arms that
+        are rarely shown.
+    max_challengers
+        The most arms that the regret is measured against: those shown most, and others in turn.
 
     Examples
     --------
@@ -67,11 +83,17 @@ class AdaptiveContextualBandit(
         max_pending: int = MAX_PENDING,
         max_weights: int = 250_000,
         exploration: float = 0.0,
+        max_challengers: int = MAX_CHALLENGERS,
     ) -> None:
         self.model, self.max_weights, self.exploration = model, max_weights, exploration
         sampler = Sampler(seed, exploration)
         rule = Bilinear(sampler, max_weights) if model is None else InverseGaps(sampler, model)
-        super().__init__(rule, seed, windows, switches, alert, max_pending)
+        super().__init__(rule, seed, windows, switches, alert, max_pending, max_challengers)
+
+    def _adopt(self, strategy: Any) -> None:
+        super()._adopt(strategy)
+        self.model = getattr(strategy, "model", None)
+        strategy.allow(self.max_weights)
 
     def update(  # type: ignore[override]
         self,

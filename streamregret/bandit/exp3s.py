@@ -1,26 +1,47 @@
 """Exp3.S: exponential weights with a fixed share, for rewards that may be adversarial."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from streamregret.bandit.arm_tracker import MAX_CHALLENGERS
 from streamregret.bandit.base import MAX_PENDING, Policy
-from streamregret.bandit.decisions import Draw
-from streamregret.bandit.offers import Features, Offer
+from streamregret.bandit.decisions import Described, Draw
+from streamregret.bandit.features import Features
+from streamregret.bandit.keys import key
+from streamregret.bandit.offers import Offer
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.strategy import MAX_ARMS, Strategy
-from streamregret.bandit.table import UNKNOWN, KeyTable
+from streamregret.bandit.table import KeyTable
 from streamregret.compiled import PerSlot, Vector, kernel
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 
 class Weights(KeyTable, tag="arm weights"):
+    """An arm's weight is `scale * weights[slot] + shift`, so that all can change at once."""
+
     weights: PerSlot[Vector]
+    scale: float
+    shift: float
 
     def __init__(self, limit: int) -> None:
         super().__init__(limit)
-        self.weights = np.ones(1)
+        self.weights, self.scale = np.ones(1), 1.0
+
+    @kernel
+    def weight(self, slot: int) -> float:
+        return float(self.scale * self.weights[slot] + self.shift)
+
+    @kernel
+    def share(self, added: float, factor: float) -> None:
+        """Add to every weight, and then multiply them all."""
+        self.scale, self.shift = self.scale * factor, (self.shift + added) * factor
+        if self.scale < 1e-50:
+            for slot in range(self.weights.size):
+                self.weights[slot] = max(self.weight(slot), 1e-200)
+            self.scale, self.shift = 1.0, 0.0
 
 
 class SharedWeights(Strategy, tag="shared weights"):
@@ -36,51 +57,43 @@ class SharedWeights(Strategy, tag="shared weights"):
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         self._weigh()
 
-    def learn(self, served: Draw, position: int, reward: float, attention: float) -> None:
-        self.arms.reserve(len(served.offer.arms))
-        self._learn(served.shown[position], reward, attention / served.chances[position])
+    def learn(
+        self, draw: Draw, position: int, described: Described, reward: float, attention: float
+    ) -> None:
+        arm, importance = key(draw.arms[position]), attention / draw.chances[position]
+        if not self.arms.fits(arm):
+            self.arms.reserve(1)
+        self._learn(arm, draw.offered, reward, importance)
 
     def start_over(self) -> None:
         self.arms = Weights(self.arms.limit)
 
     @kernel
-    def _exploration(self, t: int) -> float:
-        arms = self.sampler.size
+    def _exploration(self, arms: int, t: int) -> float:
         by_round = min(1.0, math.sqrt(arms * math.log(arms * t) / t))
         return by_round if math.isnan(self.gamma) else self.gamma
 
     @kernel
-    def _look_up(self) -> float:
-        """Find the arms on offer. Returns the known ones' mean weight, which a newcomer gets."""
-        sampler, total, known = self.sampler, 0.0, 0
-        for i in range(sampler.size):
-            sampler.slots[i] = slot = self.arms.find(sampler.keys[i])
-            if slot != UNKNOWN:
-                total, known = total + self.arms.weights[slot], known + 1
-        return total / known if known else 1.0
-
-    @kernel
     def _weigh(self) -> None:
-        sampler, average = self.sampler, self._look_up()
-        gamma = self._exploration(self.rewards.count + 1)
-        for i, slot in enumerate(sampler.slots[: sampler.size]):
-            sampler.scores[i] = 1.0 if slot == UNKNOWN else self.arms.weights[slot] / average
-            sampler.chances[i] = (1 - gamma) * sampler.scores[i] + gamma
+        sampler, total = self.sampler, 0.0
+        for i in range(sampler.size):
+            sampler.scores[i] = self.arms.weight(self.arms.find(sampler.keys[i]))
+            total += sampler.scores[i]
+        gamma = self._exploration(sampler.size, self.rewards.count + 1)
+        for i in range(sampler.size):
+            sampler.chances[i] = (1 - gamma) * sampler.scores[i] * sampler.size / total + gamma
 
     @kernel
-    def _learn(self, shown: int, reward: float, importance: float) -> None:
-        sampler, weights, t = self.sampler, self.arms.weights, self.rewards.count
-        slots, before, after = sampler.slots[: sampler.size], self._look_up(), 0.0
-        alpha = 1 / t if math.isnan(self.alpha) else self.alpha
-        gain = self._exploration(t) * self.rewards.unit(reward) * importance / slots.size
-        for i, slot in enumerate(slots):
-            weight = before if slot == UNKNOWN else weights[slot]
-            weight = weight * (math.exp(gain) if i == shown else 1.0) + math.e * alpha * before
-            slots[i] = self.arms.claim(sampler.keys[i])
-            weights[slots[i]] = weight
-            after += weight / slots.size
-        for slot in slots:  # The offer keeps its total, so the arms not on offer lose nothing.
-            weights[slot] = max(weights[slot] * before / after, 1e-200)
+    def _learn(self, arm: int, offered: int, reward: float, importance: float) -> None:
+        """The weights are rescaled so that a fixed offer's mean, the paper's W / K, stays 1."""
+        arms, slot, t = self.arms, self.arms.claim(arm), self.rewards.count
+        size = offered if offered else arms.count
+        shared = math.e * (1 / t if math.isnan(self.alpha) else self.alpha)
+        gain = self._exploration(size, t) * self.rewards.unit(reward) * importance / size
+        # Its own draws cannot gain more than 1, but a log's propensities may be tiny.
+        growth = arms.weight(slot) * math.expm1(min(gain, 1.0))
+        arms.weights[slot] += growth / arms.scale
+        arms.share(shared, 1 / (1 + growth / size + shared))
 
 
 class Exp3S(Policy, tag="exp3s"):
@@ -93,7 +106,8 @@ class Exp3S(Policy, tag="exp3s"):
 
     The paper takes a fixed offer, rewards in [0, 1] and the default gamma and alpha of round T. Its
     expected regret against any sequence of S segments is then O(S sqrt(K T ln(K T))). Here the
-    defaults follow the round and the rewards' range is learnt, so neither need be known.
+    defaults follow the round and the rewards' range is learnt, so neither need be known. When
+    offers differ, every arm gets the shared weight, and a new arm is one that has earned nothing.
 
     Parameters
     ----------
@@ -101,8 +115,21 @@ class Exp3S(Policy, tag="exp3s"):
         The share of uniform exploration, in (0, 1]. By default sqrt(K ln(K t) / t) in round t.
     alpha
         The share of weight given back to every arm, in [0, 1]. By default 1 / t.
-    seed, windows, switches, alert, max_pending, max_arms
-        As for `AdaptiveBandit`.
+    seed
+        Makes the draws repeatable, also across `save` and `load`. Without one, every copy of the
+        policy draws independently and gives its decisions ids of its own.
+    windows
+        The recent spans that the report covers beside the lifetime, in rounds or such as "1h".
+    switches
+        How often the best sequence of arms in hindsight may change arm.
+    alert
+        The alert's margin and budget.
+    max_pending
+        The most decisions that wait for a reward. Past it, older ones expire at random.
+    max_arms
+        The most arms remembered. Past it, those rewarded longest ago are forgotten.
+    max_challengers
+        The most arms that the regret is measured against: those shown most, and others in turn.
 
     Examples
     --------
@@ -128,6 +155,7 @@ class Exp3S(Policy, tag="exp3s"):
         alert: Alert | None = None,
         max_pending: int = MAX_PENDING,
         max_arms: int = MAX_ARMS,
+        max_challengers: int = MAX_CHALLENGERS,
     ) -> None:
         if gamma is not None and not 0 < gamma <= 1:
             raise ValueError(f"gamma must be above 0 and at most 1, not {gamma!r}")
@@ -137,4 +165,10 @@ class Exp3S(Policy, tag="exp3s"):
         rule = SharedWeights(
             Sampler(seed), gamma or math.nan, math.nan if alpha is None else alpha, max_arms
         )
-        super().__init__(rule, seed, windows, switches, alert, max_pending)
+        super().__init__(rule, seed, windows, switches, alert, max_pending, max_challengers)
+
+    def _adopt(self, strategy: Any) -> None:
+        own: Any = self._strategy
+        strategy.gamma, strategy.alpha = own.gamma, own.alpha
+        super()._adopt(strategy)
+        strategy.allow(self.max_arms)

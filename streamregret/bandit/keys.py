@@ -8,18 +8,43 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from streamregret.compiled import IntVector
+from streamregret.compiled import IntVector, kernel
+
+
+def spelling(name: Hashable) -> str:
+    """A name as text. 7, 7.0 and "7" have the same."""
+    whole = type(name) is not str and isinstance(name, numbers.Real | np.bool_) and name % 1 == 0
+    return str(int(name) if whole else name)  # type: ignore[call-overload]
 
 
 @functools.lru_cache(2**16)
-def packed(name: Hashable) -> bytes:
-    """The bytes of a name's 63-bit key. 7, 7.0 and "7" have the same one."""
-    if isinstance(name, numbers.Real | np.bool_) and name % 1 == 0:
-        name = int(name)
-    text = str(name).encode(errors="surrogatepass")
-    key = int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) >> 1
-    return key.to_bytes(8, sys.byteorder)
+def key(name: Hashable) -> int:
+    """A 63-bit hash of a name's spelling."""
+    text = spelling(name).encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) >> 1
+
+
+@functools.lru_cache(2**16)
+def _packed(name: Hashable) -> bytes:
+    return key.__wrapped__(name).to_bytes(8, sys.byteorder)
 
 
 def keys(names: Iterable[Hashable]) -> IntVector:
-    return np.frombuffer(b"".join(map(packed, names)), np.int64)
+    return np.frombuffer(bytearray().join(map(_packed, names)), np.int64)
+
+
+@kernel(allocates=True)
+def first_repeat(keys: IntVector) -> int:
+    """The index of the first key that has come before, or -1."""
+    size = 4
+    while size < 4 * keys.size:
+        size *= 2
+    seen = np.zeros(size, np.int32)
+    for i, key in enumerate(keys):
+        bucket = key & (size - 1)
+        while seen[bucket]:
+            if keys[seen[bucket] - 1] == key:
+                return i
+            bucket = (bucket + 1) & (size - 1)
+        seen[bucket] = i + 1
+    return -1

@@ -1,119 +1,143 @@
-"""What a decision is asked about: the arms on offer, their features and the context."""
+"""The arms that a decision chooses among, with their features."""
 
-import collections
 import functools
-import math
+import operator
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from streamregret.bandit.keys import keys, packed
-from streamregret.compiled import IntVector, Vector
-from streamregret.regret.slots import MAX_CANDIDATES
+from streamregret.bandit.catalogue import Catalogue
+from streamregret.bandit.features import Features, Items, matrix, sparse
+from streamregret.bandit.keys import first_repeat, keys, spelling
+from streamregret.compiled import IntVector
 from streamregret.state import Stateful
 
 Arm = Any
 """An arm's id, usually an int or a str. 7, 7.0 and "7" are one arm."""
-Arms = Collection[Arm] | Mapping[Arm, Mapping[Any, Any]]
-Context = Mapping[Any, Any] | None
-Features = dict[Any, float]
+Arms = Collection[Any] | Mapping[Arm, Mapping[Any, Any]] | None
 
-
-class Items(NamedTuple):
-    """The offer's item features, as a compressed sparse matrix with a row for each arm."""
-
-    keys: IntVector
-    starts: IntVector
-    columns: IntVector
-    values: Vector
+MAX_OFFER = 100_000
+NO_ID = 'an arm that is given as an object needs an "id" that is text or a whole number'
+FEATURELESS = sparse([{}])[0]
 
 
 class Offer(Stateful, tag="offer"):
-    """The arms of one decision. Reusing it while they repeat takes 35 to 50% off a loop."""
+    """The arms of one decision. It does not change, whatever becomes of what it was made from.
 
-    _stored = "arms items"
-    _transient = "keys matrix"
+    Parameters
+    ----------
+    arms
+        A list of ids, whose features are the catalogue's; a mapping `{id: features}`; a list of
+        dicts that each hold an "id" and features, perhaps among bare ids; or None for the whole
+        catalogue.
+    catalogue
+        The registered items. An id that is not among them has no features.
+    """
 
-    def __init__(self, arms: Arms) -> None:
-        # With packed keys, the short cuts for a list take 20 to 30% off a loop of new offers.
-        self.arms = arms.copy() if type(arms) is list else _listed(arms)
-        if not 0 < len(self.arms) <= MAX_CANDIDATES:
-            raise ValueError(f"offer 1 to {MAX_CANDIDATES:,} arms, not {len(self.arms):,}")
-        self._restore()
-        self.items = None if type(arms) is list else _items(arms)
-        """Each arm's features, if the offer has them."""
+    _transient = "arms keys matrix rows names _source"
+    arms: list[Arm]
+    keys: IntVector
+    """Each arm's key."""
+    matrix: Items = FEATURELESS
+    """It may be a whole catalogue's, with far more rows and columns than the offer uses."""
+    names: list[Any] = []  # noqa: RUF012
+    """The name of each column of the matrix."""
+    _source: tuple[Catalogue | None, int, bool] | None = None
+    """For bare ids: the catalogue, its revision, and whether they are all of it."""
 
-    def _restore(self) -> None:
+    def __init__(self, arms: Arms, catalogue: Catalogue | None = None) -> None:
+        if arms is None:
+            if not catalogue:
+                raise ValueError("no arms were offered, and no items are registered")
+            _check_size(len(catalogue))
+            self._look_up(None, catalogue)
+            return
+        listed = arms.copy() if type(arms) is list else _listed(arms)
+        _check_size(len(listed))
         try:
-            each = [*map(packed, self.arms)]
+            if type(arms) is not list and isinstance(arms, Mapping):
+                self._describe(listed, [*arms.values()])
+            elif type(listed[0]) is dict:
+                self._read_objects(listed, catalogue)
+            else:
+                try:
+                    self._look_up(listed, catalogue)
+                except TypeError:  # A dict among the ids cannot be hashed.
+                    self._read_objects(listed, catalogue)
         except TypeError as error:
             raise ValueError(f"an arm's id must be text or a number: {error}") from None
-        if len({*each}) < len(each):
-            [(twice, _)] = collections.Counter(each).most_common(1)
-            raise ValueError(f"the arm {str(self.arms[each.index(twice)])!r} is on offer twice")
-        self.keys = b"".join(each)
-
-    def repeats(self, arms: Arms) -> bool:
-        if type(arms) is list:
-            return self.arms == arms and self.items is None
-        return self.arms == _listed(arms) and self.items == _items(arms)
+        if (again := first_repeat(self.keys)) >= 0:
+            raise ValueError(f"the arm {spelling(self.arms[again])!r} is on offer twice")
 
     @functools.cached_property
-    def matrix(self) -> Items:
-        items = self.items or [{}] * len(self.arms)
-        names: dict[Any, int] = {}
-        columns = [names.setdefault(name, len(names)) for item in items for name in item]
-        return Items(
-            keys(f"\0item {name}" for name in names),
-            np.cumsum([0, *map(len, items)]),
-            np.array(columns, np.int64),
-            np.array([value for item in items for value in item.values()], np.float64),
-        )
+    def rows(self) -> IntVector:
+        """Each arm's row of the matrix."""
+        return np.zeros(len(self.arms), np.int64)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it was given as ids alone."""
+        return self._source is not None
+
+    def features(self, index: int) -> Features:
+        """Those of the arm at this index."""
+        return self.matrix.features(self.rows[index], self.names) if self.names else {}
+
+    def repeats(self, arms: Arms, catalogue: Catalogue | None = None) -> bool:
+        """Whether it can stand for these bare ids. That takes 35 to 50% off a loop."""
+        if self._source != (
+            catalogue,
+            0 if catalogue is None else catalogue.revision,
+            arms is None,
+        ):
+            return False
+        if type(arms) is list:
+            return self.arms == arms
+        return arms is None or (not isinstance(arms, Mapping) and self.arms == _listed(arms))
+
+    def _look_up(self, ids: list[Arm] | None, catalogue: Catalogue | None) -> None:
+        revision = 0 if catalogue is None else catalogue.revision
+        if catalogue is not None and revision:
+            with catalogue._lock:
+                found = catalogue.whole() if ids is None else (ids, *catalogue.find(ids))
+                self.arms, self.keys, self.rows = found
+                self.matrix, self.names = catalogue.items, catalogue.names
+        elif ids:
+            self.arms, self.keys = ids, keys(ids)
+        self._source = catalogue, revision, ids is None
+
+    def _read_objects(self, arms: list[Any], catalogue: Catalogue | None) -> None:
+        try:
+            ids = given = [*map(operator.itemgetter("id"), arms)]
+        except (KeyError, TypeError, IndexError):
+            given = [arm.get("id") for arm in arms if isinstance(arm, Mapping)]
+            ids = [arm.get("id") if isinstance(arm, Mapping) else arm for arm in arms]
+            known = Catalogue() if catalogue is None else catalogue
+            arms = [arm if isinstance(arm, Mapping) else known.features(arm) for arm in arms]
+        if not {*map(type, given)} <= {str, int}:
+            raise ValueError(NO_ID)
+        self._describe(ids, arms, "id")
+
+    def _describe(self, ids: list[Arm], items: list[Any], id_field: str | None = None) -> None:
+        self.arms, self.keys, self.rows = ids, keys(ids), np.arange(len(ids))
+        self.matrix, self.names = matrix(items, id_field)
+
+    def __getstate__(self) -> dict[str, Any]:
+        items = [*map(self.features, range(len(self.arms)))] if self.names else None
+        return {"arms": self.arms, "items": items}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._describe(state["arms"], state["items"] or [{}] * len(state["arms"]))
 
 
-def _listed(arms: Arms) -> list[Arm]:
+def _check_size(size: int) -> None:
+    if not 0 < size <= MAX_OFFER:
+        raise ValueError(f"offer 1 to {MAX_OFFER:,} arms, not {size:,}")
+
+
+def _listed(arms: Any) -> list[Arm]:
     if isinstance(arms, str) or not hasattr(arms, "__len__"):
         raise ValueError(f"the arms must be a list of ids, not {arms!r}")
     # A set's order differs from process to process, and so would a seeded draw.
     return sorted(arms, key=str) if isinstance(arms, (set, frozenset)) else list(arms)
-
-
-def _items(arms: Arms) -> list[Features] | None:
-    return list(map(flatten, arms.values())) if isinstance(arms, Mapping) else None
-
-
-def flatten(features: Context) -> Features:
-    """Features as numbers. Text, or each text in a list, is a category. None and NaN are absent.
-
-    >>> flatten({"age": 31, "city": "Oslo", "likes": ["jazz", "golf"], "income": None})
-    {'age': 31.0, 'city=Oslo': 1.0, 'likes=jazz': 1.0, 'likes=golf': 1.0}
-    """
-    if features is None:
-        return {}
-    if not isinstance(features, Mapping):
-        raise ValueError(f"features must be a mapping from names to values, not {features!r}")
-    flat: Features = {}
-    for name, value in features.items():
-        if type(value) is float and math.isfinite(value):  # Takes a third off a loop.
-            flat[name] = value
-        elif isinstance(value, str):
-            flat[f"{name}={value}"] = 1.0
-        elif value is not None:
-            flat |= _other(name, value)
-    return flat
-
-
-def _other(name: Any, value: Any) -> Features:
-    if isinstance(value, set | frozenset):
-        value = sorted(value, key=str)
-    if isinstance(value, list | tuple | np.ndarray):
-        if all(isinstance(part, str) for part in value):
-            return {f"{name}={part}": 1.0 for part in value}
-        value = dict(enumerate(value))
-    if isinstance(value, dict):
-        return flatten({f"{name}.{inner}": part for inner, part in value.items()})
-    try:
-        return {name: float(value)} if math.isfinite(value) else {}
-    except (TypeError, OverflowError):
-        raise ValueError(f"the feature {name!r} is not a number or text: {value!r}") from None

@@ -2,6 +2,7 @@
 
 import math
 import random
+import secrets
 
 import numpy as np
 
@@ -15,7 +16,7 @@ GREATEST_LOG_ODDS = 20.0
 class Sampler(Compiled, tag="sampler"):
     """A rule fills the staged offer's scores and weights, and one of the draws does the rest."""
 
-    _transient = "_bytes offer"
+    _transient = "offer"
 
     size: Scratch[int]
     keys: Scratch[IntVector]
@@ -28,6 +29,10 @@ class Sampler(Compiled, tag="sampler"):
     shown: Scratch[IntVector]
     propensities: Scratch[Vector]
     """Each shown arm's probability of being in its position."""
+    order: Scratch[IntVector]
+    """The arms' indices, sorted by score as far as a list needs."""
+    stops: Scratch[IntVector]
+    """A stack of the ends of the stretches of `order` that are still unsorted."""
     exploration: float
     counter: int
 
@@ -44,27 +49,39 @@ class Sampler(Compiled, tag="sampler"):
 
     def _allocate(self, size: int) -> None:
         self.scores, self.chances, self.propensities = np.zeros((3, size))
-        self.keys, self.slots, self.shown = np.zeros((3, size), np.int64)
-        self._bytes = self.keys.view(np.uint8).data
+        self.keys, self.slots, self.shown, self.order, self.stops = np.zeros((5, size), np.int64)
+
+    def reseed(self) -> None:
+        self.counter = secrets.randbits(62)
 
     def stage(self, offer: Offer) -> None:
         if offer is not self.offer:  # Takes 30% off a loop over ten arms.
-            self.offer, self.size = offer, len(offer.arms)
-            if len(offer.keys) > len(self._bytes):
-                self._allocate(self.size)
-            self._bytes[: len(offer.keys)] = offer.keys
+            if offer.keys.size > self.keys.size:
+                self._allocate(offer.keys.size)
+            vars(self)["offer"] = offer
+            self._take(offer.keys)
+
+    @kernel
+    def _take(self, keys: IntVector) -> None:
+        self.size = keys.size
+        for i, key in enumerate(keys):
+            self.keys[i] = key
 
     @kernel
     def bar(self, k: int) -> float:
         """The score that it takes to be among the best k."""
-        bar = math.inf
-        for _ in range(k):
-            reached, below = 0, -math.inf
-            for score in self.scores[: self.size]:
-                reached += score >= bar
-                below = max(below, score if score < bar else -math.inf)
-            bar = below if reached < k else bar
-        return bar
+        best = self.propensities[:k]  # A heap, the lowest first.
+        best[:] = -math.inf
+        for score in self.scores[: self.size]:
+            if score > best[0]:
+                at, child = 0, 1
+                while child < k:
+                    child += child + 1 < k and best[child + 1] < best[child]
+                    if best[child] >= score:
+                        break
+                    best[at], at, child = best[child], child, 2 * child + 1
+                best[at] = score
+        return float(best[0])
 
     @kernel
     def weigh(self, bar: float) -> None:
@@ -78,15 +95,15 @@ class Sampler(Compiled, tag="sampler"):
             log_odds = min(evidence / 2 + steepness * math.sqrt(evidence), GREATEST_LOG_ODDS)
             self.chances[i] = math.exp(log_odds if self.scores[i] > bar else -log_odds)
 
-    @kernel
+    @kernel(reorder=True)
     def spread(self, k: int) -> None:
         """Scale the weights to add up to k, with none above 1, and mix in the exploration."""
         chances, scale = self.chances[: self.size], 0.0
         for _ in range(k):
             capped, rest = 0, 0.0
-            for weight in chances:
-                capped += weight * scale >= 1
-                rest += weight if weight * scale < 1 else 0.0
+            for i in range(chances.size):
+                capped += chances[i] * scale >= 1
+                rest += chances[i] if chances[i] * scale < 1 else 0.0
             if rest == 0 or (k - capped) / rest <= scale:
                 break
             scale = (k - capped) / rest
@@ -104,36 +121,69 @@ class Sampler(Compiled, tag="sampler"):
             i += 1
         return i, self.chances[i]
 
+    @kernel
     def draw_list(self, k: int, turning: float) -> int:
         """Draw k arms by systematic sampling.
 
         The chances are laid end to end, best score first, and position j takes the arm under
         u + j. With probability `turning` the list is then rotated by 0 to k - 1 places, which are
-        returned; otherwise -1 is.
+        returned; otherwise -1 is. A quicksort finds those arms, and skips the stretches between.
         """
         self.spread(k)
-        return self._draw_list(k, turning, (-self.scores[: self.size]).argsort(kind="stable"))
-
-    @kernel
-    def _draw_list(self, k: int, turning: float, order: IntVector) -> int:
-        u, rank, end = self._uniform(), -1, 0.0
+        u, order, stops = self._uniform(), self.order, self.stops
         turn = int(self._uniform() * k) if self._uniform() < turning else -1
-        for j in range(k):
-            first = rank + 1  # The limits on the rank guard against rounding.
-            while rank < first or (end <= u + j and rank < self.size - k + j):
-                rank += 1
-                end += self.chances[order[rank]]
-            position, chance = (j + max(turn, 0)) % k, self.chances[order[rank]]
-            overlap = min(end, position + 1) - max(end - chance, position)
-            self.shown[position] = order[rank]
-            self.propensities[position] = (1 - turning) * max(overlap, 0) + turning * chance / k
+        for i in range(self.size):
+            order[i] = i
+        j, start, end, top, stops[0] = 0, 0, 0.0, 0, self.size
+        while j < k:
+            stop, mass = stops[top], 0.0
+            for arm in order[start:stop]:
+                mass += self.chances[arm]
+            # The limit on the rank guards against rounding.
+            passed = end + mass <= u + j and stop <= self.size - k + j
+            if not passed and stop - start > 1:
+                top += 1
+                stops[top] = self._partition(start, stop)
+                continue
+            if not passed:
+                position = (j + max(turn, 0)) % k
+                overlap = min(end + mass, position + 1) - max(end, position)
+                self.shown[position] = order[start]
+                self.propensities[position] = (1 - turning) * max(overlap, 0) + turning * mass / k
+                j += 1
+            start, end, top = stop, end + mass, top - 1
         return turn
 
     @kernel
+    def _partition(self, start: int, stop: int) -> int:
+        """Split a stretch of `order` in two, the better first. Of equals, the earlier is better."""
+        order, scores = self.order, self.scores
+        at = start + int(_mixed(start * self.size + stop) * (stop - start))
+        pivot, order[at], split = order[at], order[stop - 1], start
+        bar = scores[pivot]
+        for i in range(start, stop - 1):  # Without a branch, which could not be predicted.
+            arm = order[i]
+            order[i], order[split] = order[split], arm
+            split += (scores[arm] > bar) | ((scores[arm] == bar) & (arm < pivot))
+        order[stop - 1] = order[split]
+        order[split] = pivot
+        return max(split, start + 1)
+
+    @kernel
+    def sample(self) -> int:
+        """The index of an arm drawn uniformly, and independently of the latest draw."""
+        return int(_mixed(-self.counter) * self.size)
+
+    @kernel
     def _uniform(self) -> float:
-        """SplitMix64, whose whole state is the counter."""
         self.counter += 1
-        z = np.uint64(self.counter) * np.uint64(0x9E3779B97F4A7C15)
-        z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        return float((z ^ (z >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
+        return _mixed(self.counter)
+
+
+@kernel
+def _mixed(counter: int) -> float:
+    """SplitMix64: a number in [0, 1) that is as good as random for each value of a counter."""
+    z = np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float((z ^ (z >> np.uint64(31))) >> np.uint64(11)) / 2.0**53

@@ -1,7 +1,8 @@
 """The part in which policies differ."""
 
-from streamregret.bandit.decisions import Draw
-from streamregret.bandit.offers import Features, Offer
+from streamregret.bandit.decisions import Described, Draw
+from streamregret.bandit.features import Features
+from streamregret.bandit.offers import Offer
 from streamregret.bandit.rewards import Rewards
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.table import KeyTable
@@ -12,7 +13,7 @@ MAX_ARMS = 10_000
 
 
 class Strategy(Compiled):
-    """How a policy weighs arms, and how it learns. The offer in hand is staged in the sampler."""
+    """How a policy weighs arms, and how it learns."""
 
     sampler: Sampler
     rewards: Rewards
@@ -21,11 +22,13 @@ class Strategy(Compiled):
         self.sampler, self.rewards = sampler, Rewards()
 
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
-        """Fill the sampler's scores and weights for a list of k, and learn nothing."""
+        """Fill the sampler, where the offer is staged, with scores and weights for a list of k."""
         raise NotImplementedError
 
-    def learn(self, served: Draw, position: int, reward: float, attention: float) -> None:
-        """Learn from the arm in `position`.
+    def learn(
+        self, draw: Draw, position: int, described: Described, reward: float, attention: float
+    ) -> None:
+        """Learn from the arm in `position`, without the offer. `described` has the features.
 
         `reward` is scaled to the first position, and is worth `attention` of a round there.
         """

@@ -53,6 +53,11 @@ class KeyTable(Compiled):
         return int(self.buckets[self._bucket(key)])
 
     @kernel
+    def fits(self, key: int) -> bool:
+        """Whether the key can be claimed without a call of `reserve`."""
+        return self.count + 1 < self.keys.size or self.find(key) != UNKNOWN
+
+    @kernel
     def claim(self, key: int) -> int:
         """The key's slot, which is a reserved one if the key is new."""
         bucket = self._bucket(key)

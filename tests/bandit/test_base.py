@@ -285,8 +285,8 @@ def test_a_report_from_another_thread_changes_no_decision():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda p: p.pull([]), "offer 1 to 2,000 arms, not 0"),
-        (lambda p: p.pull(range(2001)), "offer 1 to 2,000 arms, not 2,001"),
+        (lambda p: p.pull([]), "offer 1 to 100,000 arms, not 0"),
+        (lambda p: p.pull(range(100_001)), "offer 1 to 100,000 arms, not 100,001"),
         (lambda p: p.pull("abc"), "a list of ids, not 'abc'"),
         (lambda p: p.pull(iter(ARMS)), "the arms must be a list of ids"),
         (lambda p: p.pull([1, 2, "1"]), "the arm '1' is on offer twice"),

@@ -6,7 +6,7 @@ from river import bandit, linear_model, optim, preprocessing
 
 import streamregret as sr
 from benchmarks import worlds
-from streamregret.bandit.offers import flatten
+from streamregret.bandit.features import flatten
 
 
 def test_under_drift_it_loses_under_half_of_what_linucb_does():

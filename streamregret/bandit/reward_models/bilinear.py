@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from streamregret.bandit.decisions import Draw
-from streamregret.bandit.keys import keys
-from streamregret.bandit.offers import Features, Items, Offer
+from streamregret.bandit.decisions import Described, Draw
+from streamregret.bandit.features import Features, Items, item_keys
+from streamregret.bandit.keys import key, keys
+from streamregret.bandit.offers import Offer
 from streamregret.bandit.reward_models.filters import CATEGORIES, PRIORS, Filters, Frames
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.strategy import Strategy
@@ -52,15 +53,20 @@ class Bilinear(Strategy, tag="bilinear"):
         self.errors = np.zeros_like(self.losses)
 
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
-        self._weigh(k, offer.matrix, *_user(context))
+        self._weigh(k, offer.matrix, offer.rows, *_user(context))
 
-    def learn(self, served: Draw, position: int, reward: float, attention: float) -> None:
+    def learn(
+        self, draw: Draw, position: int, described: Described, reward: float, attention: float
+    ) -> None:
         if self.rewards.dry:
             return
-        offer, arm, size = served.offer, served.shown[position], len(served.context) + 1
-        self.frames.reserve(size + offer.matrix.keys.size)
-        self.filters.reserve(size * (2 + (len(offer.items[arm]) if offer.items else 0)))
-        self._learn(reward, attention, arm, offer.matrix, *_user(served.context))
+        item, size = described.item(position), len(described.context) + 1
+        self.frames.reserve(size + len(item) + len(described.sample))
+        self.filters.reserve(size * (2 + len(item)))
+        if described.sample and position == 0:
+            self._observe(*_item(described.sample))
+        arm = key(draw.arms[position])
+        self._learn(reward, attention, arm, *_item(item), *_user(described.context))
 
     def start_over(self) -> None:
         self.filters, self.noise = Filters(self.filters.limit), 0.0
@@ -82,16 +88,20 @@ class Bilinear(Strategy, tag="bilinear"):
         return min(1 + HOPE * lead / math.sqrt(self.noise), MOST_HOPE) if lead > 0 else 1.0
 
     @kernel(allocates=True)
-    def _weigh(self, k: int, items: Items, users: IntVector, values: Vector) -> None:
+    def _weigh(
+        self, k: int, items: Items, rows: IntVector, users: IntVector, values: Vector
+    ) -> None:
         filters, sampler, f = self.filters, self.sampler, self.best
         arms, x = sampler.keys[: sampler.size], self._standardised(f, users, values)
         hope, shared = self._hope(users, values, x), np.empty((items.keys.size, 2))
-        for column, item in enumerate(items.keys):
-            shared[column, 0], shared[column, 1] = filters.predict(f, item, users, x)
+        known = np.zeros(items.keys.size, np.bool_)  # A catalogue has columns that the offer lacks.
         for i, arm in enumerate(arms):
             mean, variance = filters.predict(f, arm, users, x)
-            for entry in range(items.starts[i], items.starts[i + 1]):
+            for entry in range(items.starts[rows[i]], items.starts[rows[i] + 1]):
                 column = items.columns[entry]
+                if not known[column]:
+                    worth = filters.predict(f, items.keys[column], users, x)
+                    shared[column, 0], shared[column, 1], known[column] = worth[0], worth[1], True
                 z = self.frames.score(items.keys[column], items.values[entry], 1.0)
                 mean, variance = mean + z * shared[column, 0], variance + z * z * shared[column, 1]
             variance = variance * self.noise + 1e-300
@@ -105,21 +115,30 @@ class Bilinear(Strategy, tag="bilinear"):
             for i in range(arms.size):
                 sampler.chances[i] += 1 / arms.size
 
+    @kernel
+    def _observe(self, features: IntVector, values: Vector) -> None:
+        for i, feature in enumerate(features):
+            self.frames.learn(feature, values[i])
+
     @kernel(allocates=True)
     def _learn(
-        self, reward: float, attention: float, arm: int, items: Items, users: IntVector, x: Vector
+        self,
+        reward: float,
+        attention: float,
+        arm: int,
+        items: IntVector,
+        values: Vector,
+        users: IntVector,
+        x: Vector,
     ) -> None:
         if self.rewards.revived:  # The first rounds of the outage passed for real ones.
             self.best = 0
             self._restart()
-        for u in range(1, users.size):
-            self.frames.learn(users[u], x[u])
-        for entry, column in enumerate(items.columns):  # Not the shown arm's alone: it is chosen.
-            self.frames.learn(items.keys[column], items.values[entry])
-        factors = [(CONSTANT, 1.0), (self.sampler.keys[arm], 1.0)]
-        for entry in range(items.starts[arm], items.starts[arm + 1]):
-            item = items.keys[items.columns[entry]]
-            factors.append((item, self.frames.score(item, items.values[entry], 1.0)))
+        self._observe(users[1:], x[1:])
+        self._observe(items, values)
+        factors = [(CONSTANT, 1.0), (arm, 1.0)]
+        for i, item in enumerate(items):
+            factors.append((item, self.frames.score(item, values[i], 1.0)))
         slots = np.array([self.filters.claim(item ^ user) for item, _ in factors for user in users])
         y, products = reward - self.rewards.mean, np.empty((len(factors), users.size))
         for f in range(len(PRIORS)):
@@ -152,6 +171,10 @@ class Bilinear(Strategy, tag="bilinear"):
         for f in range(1, len(PRIORS)):
             self.losses[f] = self.losses[self.best]
             self.filters.means[f] = self.filters.certainties[f] = 0.0
+
+
+def _item(features: Features) -> tuple[IntVector, Vector]:
+    return item_keys(*features), np.array([*features.values()])
 
 
 def _user(context: Features) -> tuple[IntVector, Vector]:

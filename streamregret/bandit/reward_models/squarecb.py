@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from river import base, compose
 
-from streamregret.bandit.decisions import Draw
-from streamregret.bandit.offers import Features, Offer
+from streamregret.bandit.decisions import Described, Draw
+from streamregret.bandit.features import Features
+from streamregret.bandit.offers import Arm, Offer
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.strategy import Strategy
 from streamregret.regret.slots import number
@@ -32,7 +33,8 @@ class InverseGaps(Strategy, tag="inverse gaps"):
 
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         size, rewards = len(offer.arms), self.rewards
-        scores = np.array([self._predict(_row(offer, arm, context)) for arm in range(size)])
+        rows = (_row(arm, offer.features(i), context) for i, arm in enumerate(offer.arms))
+        scores = np.array([*map(self._predict, rows)])
         sound = np.isfinite(scores)
         scores[~sound] = scores[sound].min() if sound.any() else 0.0
         best = np.argsort(-scores, kind="stable")[:k]
@@ -42,8 +44,10 @@ class InverseGaps(Strategy, tag="inverse gaps"):
         chances[best] += (k - chances.sum()) / k
         self.sampler.scores[:size], self.sampler.chances[:size] = scores, chances
 
-    def learn(self, served: Draw, position: int, reward: float, attention: float) -> None:
-        row = _row(served.offer, served.shown[position], served.context)
+    def learn(
+        self, draw: Draw, position: int, described: Described, reward: float, attention: float
+    ) -> None:
+        row = _row(draw.arms[position], described.item(position), described.context)
         self.model.learn_one(row, reward > 0 if self.classifies else reward)
 
     def _predict(self, row: Features) -> float:
@@ -52,10 +56,8 @@ class InverseGaps(Strategy, tag="inverse gaps"):
         return number(self.model.predict_one(row))
 
 
-def _row(offer: Offer, arm: int, context: Features) -> Features:
+def _row(arm: Arm, features: Features, context: Features) -> Features:
     """The user's features, the item's with its id, and their products."""
-    item = {f"arm={offer.arms[arm]}": 1.0}
-    if offer.items:
-        item |= {f"item.{name}": value for name, value in offer.items[arm].items()}
+    item = {f"arm={arm}": 1.0} | {f"item.{name}": value for name, value in features.items()}
     products = {f"{a}*{b}": x * y for a, x in item.items() for b, y in context.items()}
     return context | item | products

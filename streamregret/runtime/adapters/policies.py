@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from streamregret.bandit.base import NO_FEATURES, Policy, length
+from streamregret.bandit.base import Policy, length
 from streamregret.bandit.decisions import Draw
-from streamregret.bandit.offers import Arms, Offer, flatten
+from streamregret.bandit.features import NO_FEATURES, flatten
+from streamregret.bandit.offers import Arms, Offer
 from streamregret.regret.report import Report
 from streamregret.runtime.adapters.base import (
     Answer,

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamregret.state import components
 from streamregret.state.components import Stateful
-from streamregret.state.format_1 import reading, runs, verdicts
+from streamregret.state.format_1 import policies, reading, runs, verdicts
 from streamregret.state.format_1.classes import DROPPED, RENAMED, TAGS, TAKEN_APART
 from streamregret.state.format_1.runs import Remains
 from streamregret.state.tree import Reader
@@ -87,6 +87,8 @@ class Migration(Reader):
                 state.setdefault("added", {})[attribute] = value
         if tag == "log loss":
             self._losses.append(made)
+        if tag == "offer":
+            state = {"arms": old["arms"], "items": old["items"]}
         made.__setstate__(state | self._additions(tag, old))
 
     def _additions(self, tag: str, old: dict[str, Any]) -> dict[str, Any]:
@@ -149,8 +151,12 @@ class Migration(Reader):
                 return {"start": 0}
             case "window history":
                 return {"since": 0, "exact": not old["timed"] and old["length"] <= LONGEST_EXACT}
-            case "draw":
-                return {"turn": old.get("turn", -1)}
+            case "arm tracker":
+                return {"roster": components.find("roster")()}
+            case "arm weights":
+                return {"scale": 1.0, "shift": 0.0}
+            case "adaptive bandit" | "adaptive contextual bandit" | "exp3s":
+                return policies.policy_additions(old)
             case "join":
                 self.watermark = reading.join_watermark(old)
                 return runs.join_additions(old)

@@ -12,7 +12,6 @@ TAGS = {
     "bandit.bilinear.Bilinear": "bilinear",
     "bandit.contextual.AdaptiveContextualBandit": "adaptive contextual bandit",
     "bandit.decisions.Decision": "decision",
-    "bandit.decisions.Served": "draw",
     "bandit.exp3s.Weights": "arm weights",
     "bandit.exp3s.SharedWeights": "shared weights",
     "bandit.exp3s.Exp3S": "exp3s",
@@ -169,6 +168,7 @@ TAKEN_APART = {
     *("runtime.features.Features", "runtime.labels.Labels", "runtime.times.Times"),
     *("runtime.readers.Anything", "runtime.readers.Candidates"),
     *("runtime.merge.Merge", "runtime.merge.Guard"),
+    "bandit.decisions.Served",
     *("bandit.impression.Impression", "convex.row.Row", "regret.noise.Parts"),
 }
 """Their holders make other components of their attributes, or drop them as scratch."""

@@ -107,8 +107,8 @@ def _adapter(old: Any, entries: list[Entry]) -> Any:
     if hasattr(old, "policy"):
         draws = old.policy.__getstate__()["pending"]
         for entry in entries:
-            entry["ticket"] = draws.pop(entry["id"], None)
-        draws.clear()
+            entry["ticket"] = draws.get(entry["id"])
+        draws.__init__()
         waiting = sum(entry["ticket"] is not None for entry in entries)
         return component("policy adapter", vars(old) | {"learner": old.policy, "waiting": waiting})
 
