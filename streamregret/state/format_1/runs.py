@@ -61,11 +61,8 @@ def records(shard: Any, watermark: Any) -> dict[str, Any]:
         adapter = _adapter(old, waiting[name])
         for entry in waiting[name]:
             entry["id"], entry["key"] = new_id(entry["id"]), new_key(name)
-        values[f"stream {new_key(name)}"] = {
-            "adapter": adapter,
-            "period": period,
-            "waiting": _columns(waiting[name]),
-        }
+        values[f"stream {new_key(name)}"] = {"adapter": adapter, "period": period}
+    values["waiting 0"] = _columns([entry for name in streams.by_name for entry in waiting[name]])
     values["early labels"] = join["early"].__getstate__()["entries"]
     values["finished 0"] = [*join["finished"]], [*join["finished"].values()], join["unlabelled"]
     progress = {name: join[name] for name in ("clock", "counts", "forgotten", "capacity")}
@@ -87,7 +84,7 @@ def _task_state(shard: Any, watermark: Any) -> Any:
     }
     settings |= {f"options.{name}": value for name, value in old.get("options", {}).items()}
     state = {name: getattr(shard, name) for name in KEPT.split()} | {"settings": settings}
-    state["latest_labels"] = []
+    state |= {"latest_labels": [], "of_service": False}
     state["written"] = {(role, old.get(role, "")): at for role, at in shard.written.items()}
     # Of each file, only a digest of the first record was kept.
     marks = [{"first record": shard.identity[at : at + 64]} for at in range(0, 128, 64)]
@@ -107,8 +104,8 @@ def _adapter(old: Any, entries: list[Entry]) -> Any:
     if hasattr(old, "policy"):
         draws = old.policy.__getstate__()["pending"]
         for entry in entries:
-            entry["ticket"] = draws.pop(entry["id"], None)
-        draws.clear()
+            entry["ticket"] = draws.get(entry["id"])
+        draws.__init__()
         waiting = sum(entry["ticket"] is not None for entry in entries)
         return component("policy adapter", vars(old) | {"learner": old.policy, "waiting": waiting})
 
