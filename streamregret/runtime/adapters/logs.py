@@ -36,7 +36,6 @@ from streamregret.runtime.logs.decisions import LoggedDecision, as_reward, by_po
 from streamregret.runtime.logs.fields import Grouped, one
 from streamregret.runtime.logs.lessons import Lesson
 from streamregret.runtime.logs.reader import LogReader
-from streamregret.runtime.logs.replay import Replay
 from streamregret.runtime.ordering.steps import Steps
 
 PROPENSITY, UNUSED = "\0propensity", "\0unused"
@@ -91,7 +90,11 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
         self._arguments = tracking(job) | job.options
         self.items = ItemChallengers(self._arguments.pop("max_items", MAX_ITEMS))
         self.learner = OffPolicyTracker(**self._arguments)
-        self.replay = Replay(job) if job.replay else None
+        self.replay = None
+        if job.replay:
+            from streamregret.runtime.logs.replay import PolicyReplay  # River is slow to load.
+
+            self.replay = PolicyReplay(job)
         self.has_default, self.is_cost = job.join.default is not None, bool(job.cost)
         self.names_challengers = False
         self._reader = LogReader(job, bool(job.replay))

@@ -1,13 +1,18 @@
-"""Rounds in which a bandit policy answers a request, and later hears the reward."""
+"""Rounds in which a bandit policy answers a request or reads a decision, and hears the reward."""
 
-from collections.abc import Callable
-from typing import Any, Self
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self
+
+import msgspec
+from msgspec import Raw
 
 from streamregret.bandit.base import Policy, length
 from streamregret.bandit.decisions import Draw
 from streamregret.bandit.features import NO_FEATURES, flatten
-from streamregret.bandit.offers import Arms, Offer
+from streamregret.bandit.offers import Offer
 from streamregret.regret.report import Report
+from streamregret.regret.report.wording import amount, plural
 from streamregret.runtime.adapters.base import (
     Answer,
     Features,
@@ -19,10 +24,19 @@ from streamregret.runtime.batches import PARSED, Events
 from streamregret.runtime.decode.cells import shown
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
+from streamregret.runtime.logs.decisions import LoggedDecision, as_reward, by_position
+from streamregret.runtime.logs.lessons import Lesson
+from streamregret.runtime.logs.reader import LogReader
+from streamregret.runtime.logs.records import DecisionRecord
+from streamregret.runtime.logs.warm_start import trained_policy
+
+log = logging.getLogger("streamregret")
 
 NO_ARMS = 'a request needs "arms": a list of ids, or of objects that each have an "id"'
+OR_A_LOG = "a row of a log needs the shown item and its propensity (--item, --propensity)"
 NO_ID = "a request needs an id by which its reward can find it; see --id"
-NOT_A_LOG = "a request cannot come with its reward; to score a log, use --learner logs"
+NO_REWARD = "the logged decision has no reward, and no id by which one could find it"
+NOT_A_LOG = f"a request cannot come with its reward; to learn or for --learner logs, {OR_A_LOG}"
 ONLY_CLICKS = (
     "every reward is above 0 and most decisions have none, so those never clicked seem to be left "
     "out: give --wait, such as 10m, and --default-label 0"
@@ -31,66 +45,154 @@ TELLING = 20
 """This many rewards without a 0 are taken for clicks alone."""
 
 
+class PolicyRequest(NamedTuple):
+    offer: Offer
+    context: Mapping[Any, float]
+    k: int
+
+
+class LoggedDraw(msgspec.Struct, array_like=True, tag="draw", gc=False):
+    """What a replica drew, as `Draw.from_notes` takes it."""
+
+    arms: list[str | int]
+    context: Raw
+    notes: Raw
+
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(LoggedDraw | Lesson).decode
+
+
 class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
-    """Draws `k` of a request's `arms`. Its other fields are the context. A ticket is the draw."""
+    """Drives a policy through three kinds of event.
+
+    A request has `arms`, of which `k` are drawn, and its other fields are the context. Its ticket
+    is the draw. A decision in the service's log was drawn by a copy of this policy, so it counts in
+    the regret too. One in any other log only teaches. The ticket of either is encoded JSON.
+    """
 
     OUTPUTS = ("arms", "propensities")
-    _stored = "k served settled waiting hears_of_misses"
+    _stored = "k served settled waiting hears_of_misses is_cost lessons logged_reward"
+    _transient = "_reader _has_items _warned"
+    _has_items = _warned = False
     learner: Policy
 
     def __init__(self, job: Job, kind: Callable[..., Policy]) -> None:
         given = {"seed": 0} | tracking(job) | job.options  # With a seed, a replay decides alike.
         self.k = given.pop("k", 1)
         self.learner = kind(**given)
-        self.served = self.settled = self.waiting = 0
-        self.hears_of_misses = job.join.default is not None
+        if job.warm_start:
+            self.learner.warm_from(trained_policy(job.warm_start, job))
+        self.served = self.settled = self.waiting = self.lessons = 0
+        self.hears_of_misses, self.is_cost = job.join.default is not None, bool(job.cost)
+        self.logged_reward, self._reader = 0.0, LogReader(job)
 
     def adopt(self, fresh: Self) -> None:
         super().adopt(fresh)
         self.k, self.hears_of_misses = fresh.k, self.hears_of_misses or fresh.hears_of_misses
 
     def prepare(self, events: Events) -> dict[int, ValueError]:
-        offer = None
+        reader, catalogue, offer = self._reader, self.catalogue, None
 
-        def request(x: Features) -> tuple[Offer, dict[Any, float], int]:
+        def parse(x: Features) -> DecisionRecord | LoggedDecision | PolicyRequest:
             nonlocal offer
-            arms, k = _arms(x.pop("arms", None)), x.pop("k", self.k)
-            offer = offer if offer and offer.repeats(arms) else Offer(arms)
+            if (record := x.get(PARSED)) is not None:
+                return record if type(record) is DecisionRecord else reader.of_record(record)
+            if reader.is_logged(x):
+                return reader.of_row(reader.fields.group(x))
+            arms, k = x.pop("arms", None), x.pop("k", self.k)
+            self._register_items()
+            if not (_are_arms(arms) or (arms is None and catalogue)):
+                raise ValueError(f"{NO_ARMS}, not {shown(arms)}; {OR_A_LOG}")
+            offer = offer if offer and offer.repeats(arms, catalogue) else Offer(arms, catalogue)
             k = length(int(k) if type(k) is float and k.is_integer() else k, offer)
-            return offer, flatten(x) if self.learner.contextual else NO_FEATURES, k
+            return PolicyRequest(offer, flatten(x) if self.learner.contextual else NO_FEATURES, k)
 
-        return parse_rows(events, request)
+        return parse_rows(events, parse)
+
+    def _register_items(self) -> None:
+        """Put in the catalogue those of the job's file that it lacks."""
+        if self.catalogue is not None and not self._has_items:
+            known, self._has_items = {*map(str, self.catalogue)}, True
+            self.catalogue.register({i: x for i, x in self._reader.items.items() if i not in known})
 
     def answer(self, x: Features, y: Any, time: float | None, w: float) -> Answer:
-        raise ValueError(NO_ID if y is None else NOT_A_LOG)
+        if isinstance(parsed := x[PARSED], ValueError):
+            raise parsed
+        if not isinstance(parsed, LoggedDecision):
+            raise ValueError(NO_ID if y is None else NOT_A_LOG)
+        if y is None:
+            raise ValueError(NO_REWARD)
+        self._teach(self._lesson(parsed), as_reward(y, self.is_cost))
+        return [*parsed.shown], parsed.propensities
 
-    def serve(self, x: Features, time: float | None) -> tuple[Answer, Draw]:
-        draw, arms, propensities = self.learner.draw(*x[PARSED])
+    def serve(self, x: Features, time: float | None) -> tuple[Answer, Draw | bytes]:
+        ticket: Draw | bytes
+        if type(parsed := x[PARSED]) is DecisionRecord:
+            arms, propensities = parsed.arms, parsed.propensities
+            ticket = _encode(LoggedDraw(arms, parsed.context, parsed.draw))
+        elif type(parsed) is LoggedDecision:
+            arms, propensities = [*parsed.shown], parsed.propensities
+            ticket = _encode(self._lesson(parsed))
+        else:
+            ticket, arms, propensities = self.learner.draw(*parsed)
         self.served, self.waiting = self.served + 1, self.waiting + 1
-        return (arms, propensities), draw
+        return (arms, propensities), ticket
 
-    def settle(self, ticket: Draw, y: Any, time: float | None, w: float) -> None:
+    def settle(self, ticket: Draw | bytes, y: Any, time: float | None, w: float) -> None:
         self.waiting -= 1
         if y is None:
             return
-        self.learner.settle(ticket, dict.fromkeys(map(str, y), 1.0) if type(y) is list else y, time)
+        reward = as_reward(y, self.is_cost)
+        decision = _opened(ticket) if isinstance(ticket, bytes) else ticket
+        if isinstance(decision, Lesson):
+            self._teach(decision, reward)
+        else:
+            self.learner.settle(decision, reward, time)
         self.settled += 1
         self.hears_of_misses |= not y or (isinstance(y, float) and y < 0)
-        if not self.hears_of_misses and TELLING <= self.settled < self.served / 2:
+        if self.hears_of_misses or not TELLING <= self.settled < self.served / 2:
+            return
+        if decision is ticket or isinstance(decision, Lesson):
             raise JobError(ONLY_CLICKS)
+        if not self._warned:  # A service must go on.
+            log.warning("The policy may be misled: %s.", ONLY_CLICKS)
+            self._warned = True
+
+    def _lesson(self, decision: LoggedDecision) -> Lesson:
+        self.lessons += 1
+        return Lesson.of(decision, self.lessons)
+
+    def _teach(self, lesson: Lesson, reward: Any) -> None:
+        lesson.teach(self.learner, rewards := by_position(reward, [*lesson.shown]))
+        self.logged_reward += sum(rewards)
 
     def report(self, detail: bool = True) -> Report:
         report = super().report(detail)
         report.counts["pending"] = self.waiting
         return report
 
+    def remarks(self) -> list[str]:
+        if not (logged := self.report(detail=False).counts.get("logged")):
+            return []
+        return [
+            f"Learnt from {plural(logged, 'logged decision')}, whose rewards "
+            f"{'(minus the costs) ' * self.is_cost}add up to {amount(self.logged_reward)}. "
+            "Another system made them, so they are not in the policy's regret."
+        ]
 
-def _arms(given: Any) -> Arms:
-    kinds = set(map(type, given)) if isinstance(given, list) else {type(None)}
-    if kinds <= {str, int}:
-        return list(given)
-    if kinds != {dict} or not {type(arm.get("id")) for arm in given} <= {str, int}:
-        raise ValueError(f"{NO_ARMS}, not {shown(given)}")
-    items = {arm["id"]: {name: arm[name] for name in arm if name != "id"} for arm in given}
-    # With an id given twice, the plain list gets the policy's own refusal.
-    return items if len(items) == len(given) else [arm["id"] for arm in given]
+
+def _opened(ticket: bytes) -> Draw | Lesson:
+    try:
+        if isinstance(logged := _decode(ticket), Lesson):
+            return logged
+        context, notes = msgspec.json.decode(logged.context), msgspec.json.decode(logged.notes)
+        return Draw.from_notes(logged.arms, context, notes)
+    except RecursionError:
+        raise ValueError("the decision is nested too deeply") from None
+
+
+def _are_arms(given: Any) -> bool:
+    if type(given) is not list:
+        return False
+    return {type(arm.get("id") if type(arm) is dict else arm) for arm in given} <= {str, int}

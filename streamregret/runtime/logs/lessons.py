@@ -2,12 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
-from streamregret.bandit.base import Policy
 from streamregret.runtime.logs.decisions import Fields, LoggedDecision
+
+if TYPE_CHECKING:  # River is slow to load.
+    from streamregret.bandit.base import Policy
 
 
 class Lesson(msgspec.Struct, array_like=True, tag="lesson", gc=False):
@@ -33,7 +35,7 @@ class Lesson(msgspec.Struct, array_like=True, tag="lesson", gc=False):
         offered = max(len(offer), len(shown)) if offer else None
         return cls(shown, propensities, context, position or 1, offered, sample)
 
-    def teach(self, policy: Policy, rewards: Sequence[float]) -> None:
+    def teach(self, policy: "Policy", rewards: Sequence[float]) -> None:
         policy.learn_logged(
             self.shown if any(self.shown.values()) else [*self.shown],
             rewards,

@@ -14,7 +14,7 @@ from streamregret.runtime.logs.warm_start import trained_policy
 from streamregret.state import Stateful
 
 
-class Replay(Stateful, tag="replay"):
+class PolicyReplay(Stateful, tag="policy replay"):
     """Policies that are asked about each logged decision, and later learn from its reward.
 
     What they are asked never depends on which item the log showed: an item's features that come

@@ -100,14 +100,18 @@ def _adapter(old: Any, entries: list[Entry]) -> Any:
     if hasattr(old, "tracker"):
         for entry in entries:
             entry["ticket"] = old.waiting[entry["id"]]
-        return component("log adapter", {"learner": old.tracker, "has_default": old.has_default})
+        kept = {"learner": old.tracker, "has_default": old.has_default, "is_cost": False}
+        none = {"max_items": 0, "recent": OrderedDict(), "compared": {}, "decisions": 0}
+        added = {"names_challengers": True, "items": component("item challengers", none)}
+        return component("log adapter", kept | added | {"replay": None})
     if hasattr(old, "policy"):
         draws = old.policy.__getstate__()["pending"]
         for entry in entries:
             entry["ticket"] = draws.get(entry["id"])
         draws.__init__()
         waiting = sum(entry["ticket"] is not None for entry in entries)
-        return component("policy adapter", vars(old) | {"learner": old.policy, "waiting": waiting})
+        added = {"waiting": waiting, "is_cost": False, "lessons": 0, "logged_reward": 0.0}
+        return component("policy adapter", vars(old) | {"learner": old.policy} | added)
 
     pending = old.model.__getstate__()["pending"]
     state = pending.__getstate__()

@@ -86,7 +86,7 @@ def test_joined_columns_give_what_single_events_do(run, monkeypatch, odd):
         events += [{"id": t - 3, "time": t, "click": 1}] * (t % 5 == 3)
     flags = "--id", "id", "--wait", "30s", "--default-label", "0"
     found = run(events, *flags)
-    monkeypatch.setattr("streamregret.runtime.adapters.logs._columns", lambda events: None)
+    monkeypatch.setattr("streamregret.runtime.adapters.logs._columns", lambda *_: None)
     assert found == run(events, *flags)
     assert found["streams"]["default"]["rounds"] == 300 - found["events"]["rejected"] >= 298
 
@@ -100,7 +100,7 @@ def test_clicks_alone_are_never_scored_without_the_impressions_that_got_none(run
     [
         (["propensity_score"], "no propensity was logged"),
         (["item_id"], "need the item that was shown"),
-        (["choice.ones", "probability.even"], "no challenger: give choice.NAME"),
+        (["item_id", "choice.ones", "probability.even"], "name the column with --item"),
     ],
 )
 def test_a_log_that_cannot_answer_is_refused_with_the_reason(run, dropped, message):

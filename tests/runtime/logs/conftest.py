@@ -1,0 +1,3 @@
+from tests.runtime.logs.shops import run
+
+__all__ = ["run"]
