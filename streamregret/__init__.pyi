@@ -33,4 +33,6 @@ from .regret.tracker import RegretTracker as RegretTracker
 from .regret.verdict.alert import Alert as Alert
 from .regret.verdict.drift import RegretAlarm as RegretAlarm
 from .runtime.ordering.click_join import ClickJoin as ClickJoin
+from .serving.log import LogUnavailable as LogUnavailable
+from .serving.replica import Replica as Replica
 from .state.saving import save as save

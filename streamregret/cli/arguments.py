@@ -13,6 +13,7 @@ examples:
   streamregret run models.parquet --served production --key region --window 1h
   streamregret run sales.csv --model models.py:forest --challenger linear=models.py:linear
   streamregret run kafka://localhost:9092/events --listen 127.0.0.1:9108 --checkpoint state
+  streamregret serve --learner contextual-bandit --checkpoint state --wait 10m --default-label 0
 """
 
 
@@ -61,6 +62,7 @@ def parser() -> Parser:
     for name, function, usage, summary, add_flags in (
         ("demo", "demo:demo", "[STORY]", "watch the regrets move on a replayed stream", _demo),
         ("run", "commands:run", "SOURCE...", "blend or monitor a stream, and report regret", _run),
+        ("serve", "serve:serve", "--checkpoint STORE", "decide or predict over HTTP", _serve),
         ("produce", "commands:produce", "FILE TOPIC", "replay a file into Kafka", _produce),
         ("report", "commands:report", "CHECKPOINT", "print what a checkpoint holds", _report),
     ):
@@ -98,10 +100,7 @@ def _run(parser: Parser) -> None:
         "- for standard input, or kafka://host:port/topic[,topic]",
     )
     flag = _columns(parser)
-    flag("--segment", "COLUMN", "one learner, but a report for each value too")
-    flag("--served", "COLUMN", "monitor only: this column is what production served")
-    flag("--ignore", "COLUMNS", "leave these out", action="extend", type=_names)
-    flag("--use", "COLUMNS", "keep these although they look like ids", action="extend", type=_names)
+    _features(flag)
     flag("--pivot", "NAMES=VALUES", "the columns of a long table, such as model=forecast")
     flag("--time-format", "FORMAT", "strptime's, such as %%d/%%m/%%Y, or days, excel or seconds")
 
@@ -109,6 +108,54 @@ def _run(parser: Parser) -> None:
     flag("--delay", "SIZE", "learn a label so many rounds later, or so long: 24, 48h", type=_window)
     flag("--issued", "COLUMN", "when a forecast was made; its label is known at --time")
 
+    _learning(parser)
+    flag = _waiting(parser)
+    flag("--labels", "SOURCE", "a second source that holds them")
+
+    flag = _results(parser)
+    flag("--listen", "HOST:PORT", "serve /metrics, /healthz and the live page")
+    flag("--output", "SINK", "write predictions to a file, - or kafka://...")
+    flag("--weights", "SINK", "write the current weights at each checkpoint")
+    flag("--dead-letter", "SINK", "write rejected records, with the reason")
+
+    flag = _group(parser, "long runs")
+    flag("--checkpoint", "STORE", "keep state in a directory or kafka://..., and resume from it")
+    flag("--checkpoint-every", "SPAN", "how often")
+    flag("--group", "NAME", "share the partitions with this Kafka consumer group")
+    flag("--until-end", None, "stop at the end offsets seen on starting")
+    flag("--format", "NAME", "of Kafka records: json (default) or avro")
+    flag("--schema-registry", "URL", "where Avro schemas are kept")
+    _reading(parser)
+    _settings(parser)
+
+
+def _serve(parser: Parser) -> None:
+    flag = _group(parser, "the service")
+    flag("--listen", "HOST:PORT", "default: 127.0.0.1:8080")
+    flag("--checkpoint", "STORE", "a directory or, with --log, wherever the trainer checkpoints")
+    flag("--checkpoint-every", "SPAN", "how often what is learnt comes into use (default 5s)")
+    flag("--log", "TOPIC", "be one of many replicas; `run` on this kafka://... is their trainer")
+    flag(
+        "--token-file",
+        "FILE",
+        "or set STREAMREGRET_TOKEN; needed on any address but loopback",
+        dest="token.file",
+    )
+    flag("--dead-letter", "SINK", "write the records that the trainer rejects, with the reason")
+    _features(_columns(parser))
+    _learning(parser)
+    _waiting(parser)
+    _settings(parser)
+
+
+def _features(flag: Callable[..., object]) -> None:
+    flag("--segment", "COLUMN", "one learner, but a report for each value too")
+    flag("--served", "COLUMN", "monitor only: this column is what production served")
+    flag("--ignore", "COLUMNS", "leave these out", action="extend", type=_names)
+    flag("--use", "COLUMNS", "keep these although they look like ids", action="extend", type=_names)
+
+
+def _learning(parser: Parser) -> None:
     flag = _group(parser, "your own river models")
     flag("--model", "FILE.py:NAME", "or package.module:NAME: a model, or a function that makes one")
     flag(
@@ -142,27 +189,13 @@ def _run(parser: Parser) -> None:
     flag("--margin", "FRACTION", "by which a challenger must win (default 0.05)", type=float)
     flag("--budget", "SIZE", "rounds or time between false alarms (default 1000000)", type=_window)
 
+
+def _waiting(parser: Parser) -> Callable[..., object]:
     flag = _group(parser, "labels that come later, under the same --id", table="join")
-    flag("--labels", "SOURCE", "a second source that holds them")
     flag("--wait", "SPAN", "how long after its prediction a label counts", dest="window")
     flag("--grace", "SPAN", "how far out of order events may arrive")
     flag("--default-label", "VALUE", "for a round that gets none", dest="default", type=_value)
-
-    flag = _results(parser)
-    flag("--listen", "HOST:PORT", "serve /metrics, /healthz and the live page")
-    flag("--output", "SINK", "write predictions to a file, - or kafka://...")
-    flag("--weights", "SINK", "write the current weights at each checkpoint")
-    flag("--dead-letter", "SINK", "write rejected records, with the reason")
-
-    flag = _group(parser, "long runs")
-    flag("--checkpoint", "STORE", "keep state in a directory or kafka://..., and resume from it")
-    flag("--checkpoint-every", "SPAN", "how often")
-    flag("--group", "NAME", "share the partitions with this Kafka consumer group")
-    flag("--until-end", None, "stop at the end offsets seen on starting")
-    flag("--format", "NAME", "of Kafka records: json (default) or avro")
-    flag("--schema-registry", "URL", "where Avro schemas are kept")
-    _reading(parser)
-    _settings(parser)
+    return flag
 
 
 def _produce(parser: Parser) -> None:

@@ -1,7 +1,6 @@
 """What `run`, `produce` and `report` do with their flags."""
 
 import contextlib
-import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,16 +68,18 @@ def _follow(url: str, address: str, job: Job) -> "Status | None":
     """Serve until a signal comes, and give the last good reading."""
     from streamregret.export.server import serve
     from streamregret.jobs.following import Follower
+    from streamregret.jobs.session import interrupting
     from streamregret.runtime.output.paths import output_path
 
     if job.html:
         output_path(job.html, job)  # Better to fail now than after a long watch.
     follower = Follower(url, job)
-    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        # There is nothing to save, so a signal need not wait for a reading to end.
-        for number in signal.SIGINT, signal.SIGTERM:
-            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
-        server = stack.enter_context(serve(follower.status, address))
+    # There is nothing to save, so a signal need not wait for a reading to end.
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        interrupting(),
+        serve(follower.status, address) as server,
+    ):
         say(f"Live page: {server.url}\nMetrics:   {server.url}/metrics\n")
         follower.follow()
     return follower.reading

@@ -1,19 +1,15 @@
 """`run`."""
 
-import dataclasses
-import datetime
 import logging
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from streamregret.estimators._base.members import named
+from streamregret.jobs.arguments import as_settings
 from streamregret.jobs.iterables import IterableSource
 from streamregret.jobs.page import save_page
 from streamregret.jobs.result import Result
 from streamregret.jobs.session import Session
-from streamregret.regret.verdict.alert import Alert
 from streamregret.runtime.job import load_job
 from streamregret.runtime.status import Status
 
@@ -52,13 +48,12 @@ def run(
     >>> report.rounds, round(report.metrics["Accuracy"], 3)
     (1250, 0.893)
     """
-    given = {"model": model, **settings}
-    given = {name: _plain(name, value) for name, value in given.items() if value is not None}
+    given = as_settings(model=model, **settings)
     events = None if source is None or _names_files(source) else IterableSource(source)
     if events:
         given |= events.settings(given)
-    elif source is not None:
-        given["source"] = _plain("source", source)
+    else:
+        given |= as_settings(source=source)
     job = load_job(Path(config) if config else None, given)
     with Session(job, events) as session:
         if events:
@@ -74,28 +69,6 @@ def run(
 def _names_files(source: Any) -> bool:
     names = source if isinstance(source, list | tuple) and source else [source]
     return all(isinstance(name, str | os.PathLike) for name in names)
-
-
-def _plain(name: str, value: Any) -> Any:
-    """A setting as a job file would have it."""
-    match value:
-        case _ if name == "challengers":
-            return {str(label): model for label, model in named(value).items()}
-        case _ if name in ("model", "loss", "options", "kafka"):
-            return value
-        case list() | tuple():
-            return [_plain("", item) for item in value]
-        case _ if name in ("metrics", "windows", "ignore", "use"):
-            return [_plain("", value)]
-        case os.PathLike():
-            return os.fspath(value)
-        case datetime.timedelta():
-            return f"{value.total_seconds():f}s".replace(".000000", "")
-        case Alert():
-            return _plain(name, dataclasses.asdict(value))
-        case Mapping():
-            return {key: _plain(key, item) for key, item in value.items()}
-    return value
 
 
 def _warn(status: Status) -> None:

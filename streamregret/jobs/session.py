@@ -2,14 +2,23 @@
 
 import signal
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Self
 
 from streamregret.runtime.job import Job
 from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.protocols import Source
 from streamregret.runtime.runner import Runner
+
+
+@contextmanager
+def interrupting() -> Iterator[None]:
+    """Have SIGTERM raise `KeyboardInterrupt`, as Ctrl-C does."""
+    with ExitStack() as stack:
+        for number in signal.SIGINT, signal.SIGTERM:
+            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
 
 
 class Session(ExitStack):

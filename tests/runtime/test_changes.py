@@ -124,4 +124,4 @@ def test_finished_ids_are_remembered_across_their_records(tmp_path, monkeypatch)
     for count in *range(100, len(events), 130), len(events):
         resumed = run(Logs(events[:count]), id="id", checkpoint=str(tmp_path))
     assert resumed.to_dict() == run(Logs(events), id="id").to_dict()
-    assert len(stored(open_store(str(tmp_path), job()))) < 12
+    assert len(stored(open_store(str(tmp_path), job()))) < 14

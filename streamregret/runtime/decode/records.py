@@ -176,12 +176,12 @@ def _flatten(record: Record, prefix: str, flat: Record, depth: int) -> None:
         else:
             flat[path] = value
             if type(value) is list:
-                _check_depth(value, depth + 1)
+                check_depth(value, depth + 1)
 
 
-def _check_depth(values: list[Any], depth: int) -> None:
+def check_depth(values: list[Any], depth: int = 0) -> None:
     if depth > MAX_DEPTH:
         raise RecursionError
     for value in values:
         if isinstance(value, dict | list):
-            _check_depth(list(value.values()) if isinstance(value, dict) else value, depth + 1)
+            check_depth(list(value.values()) if isinstance(value, dict) else value, depth + 1)

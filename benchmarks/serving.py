@@ -1,0 +1,156 @@
+"""The HTTP service's speed beside Vowpal Wabbit's behind the same server, and its latency.
+
+A request has 10 user features, and asks for 5 of 50 items that have 5 features each, drawn anew
+from 500. One client sends requests back to back on one connection. CPU time is the whole
+process's: for ours, that has the log, the trainer and its checkpoints. "Learning" has a wait of
+one second and a click on one list in ten. A replica's trainer and broker are other processes.
+
+Latency is at 500 requests a second. When busy, the service checkpoints and reloads twice a second,
+and another process scrapes it four times a second.
+"""
+
+import contextlib
+import json
+import multiprocessing
+import random
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.broker import Noida, new_name
+from benchmarks.harness import Options, Table
+from benchmarks.services import Client, Program, service, trainer
+
+POLICY = "--learner", "contextual-bandit", "--default-label", 0
+luck = random.Random(0)
+
+
+def features(prefix, count):
+    return {f"{prefix}{i}": round(luck.gauss(0, 1), 4) for i in range(count)}
+
+
+ITEMS = {f"item-{n}": features("i", 5) for n in range(500)}
+
+
+def post(path, body):
+    data = json.dumps(body).encode()
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(data)}\r\n\r\n"
+    return head.encode() + data
+
+
+def requests(registered=False):
+    offers = (luck.sample([*ITEMS], 50) for _ in range(1000))
+    offers = offers if registered else ([{"id": i, **ITEMS[i]} for i in ids] for ids in offers)
+    return [post("/decide", {"arms": o, "context": features("u", 10), "k": 5}) for o in offers]
+
+
+def load(program, asked, seconds, clicks=False, pause=0.0):
+    """Each decision's latency."""
+    latencies, end = [], time.perf_counter() + seconds
+    with socket.create_connection(("127.0.0.1", program.port)) as line, line.makefile("rb") as file:
+
+        def exchange(request):
+            line.sendall(request)
+            assert b" 20" in (status := file.readline()), status
+            headers = dict(h.split(b":", 1) for h in iter(file.readline, b"\r\n"))
+            return file.read(int(headers[b"content-length"]))
+
+        while (start := time.perf_counter()) < end:
+            answer = exchange(asked[len(latencies) % len(asked)])
+            latencies.append(time.perf_counter() - start)
+            if clicks and luck.random() < 0.1:
+                answer = json.loads(answer)
+                exchange(post("/reward", {"id": answer["id"], "reward": answer["arms"][:1]}))
+            if pause:
+                time.sleep(max(start + pause - time.perf_counter(), 0))
+    return latencies
+
+
+def rate(program, seconds, registered=False, clicks=False):
+    """Decisions for each second of CPU time, once a trainer has caught up."""
+    asked = requests(registered)
+    if registered:
+        program.send("PUT", "/items", ITEMS)
+    load(program, asked, 3, clicks)
+    time.sleep(6)
+    before = program.cpu_seconds()
+    count = len(load(program, asked, seconds, clicks))
+    time.sleep(6)
+    return count / (program.cpu_seconds() - before)
+
+
+@contextlib.contextmanager
+def whole(*flags):
+    with (
+        tempfile.TemporaryDirectory() as state,
+        service(*POLICY, "--checkpoint", state, *flags) as s,
+    ):
+        yield s
+
+
+@contextlib.contextmanager
+def replica(*flags):
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Noida(folder)) as broker:
+        log = broker.url(broker.topic())
+        flags = *POLICY, "--checkpoint", broker.url(new_name()), *flags
+        with trainer(log, *flags), service("--log", log, *flags) as started:
+            yield started
+
+
+def speeds(seconds):
+    peers = {}
+    for learns in False, True:
+        command = sys.executable, "-m", "benchmarks.wabbit_service", *["--learn"] * learns
+        with Program(*command) as peer:
+            peers[learns] = rate(peer, seconds)
+    for name, start, flags, registered, learns in [
+        ("one process, deciding", whole, ("--wait", "10m"), False, False),
+        ("one process, registered items", whole, ("--wait", "10m"), True, False),
+        ("one process, deciding and learning", whole, ("--wait", "1s"), False, True),
+        ("a replica", replica, ("--wait", "10m"), False, False),
+        ("a replica, patience 0", replica, ("--wait", "10m", *NO_PATIENCE), False, False),
+    ]:
+        with start(*flags) as ours:
+            found = rate(ours, seconds, registered, learns)
+        yield name, found, peers[learns], found / peers[learns]
+
+
+NO_PATIENCE = "--set", "serving.patience=0"
+
+
+def scrape(port):
+    client = Client(port)
+    while True:
+        client.send("GET", "/metrics")
+        time.sleep(0.25)
+
+
+def latencies(seconds):
+    for name, start, flags in [
+        ("one process", whole, ()),
+        ("a replica", replica, ()),
+        ("a replica, patience 0", replica, NO_PATIENCE),
+    ]:
+        row = []
+        for busy in False, True:
+            with start("--wait", "1s", "--checkpoint-every", 0.5 if busy else 600, *flags) as ours:
+                scraper = multiprocessing.Process(target=scrape, args=[ours.port], daemon=True)
+                if busy:
+                    scraper.start()
+                load(ours, asked := requests(), 5, True, 0.002)
+                row += [*1000 * np.percentile(load(ours, asked, seconds, True, 0.002), [50, 99])]
+                if busy:
+                    scraper.kill()
+        yield name, *row, row[3] / row[1]
+
+
+def run(options: Options) -> Iterator[Table]:
+    seconds = 30 if options.full else 10
+    columns = ["service", "ours", "Vowpal Wabbit", "times as fast"]
+    yield Table("Decisions a CPU-second, over HTTP", columns, speeds(seconds))
+    columns = ["service", "quiet: median", "99th", "busy: median", "99th", "ratio of the 99th"]
+    yield Table("Milliseconds for a decision, over HTTP", columns, latencies(seconds))
