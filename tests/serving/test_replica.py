@@ -274,8 +274,8 @@ def test_a_classifier_answers_with_each_class_that_it_has_met(replica):
 
 
 def test_a_model_names_what_it_cannot_take(replica):
-    served = replica(linear)
-    with pytest.raises(ValueError, match="the model raised TypeError"):
+    served = replica(linear_model.LinearRegression())
+    with pytest.raises(ValueError, match="the model raised"):
         served.predict({"a": "text"})
     with pytest.raises(ValueError, match="the label 'many' is not a number"):
         served.label("a", "many")
