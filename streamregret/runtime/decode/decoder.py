@@ -87,7 +87,7 @@ class Decoder(Stateful, tag="decoder"):
         self.tolerated = [*job.use, *([] if timed else self.fields["time"])]
         """The columns whose cells may be unreadable."""
         found: dict[str, Any] = {role: next(iter(self.fields[role]), None) for role in schema.found}
-        log = self.features.judge.log
+        schema.is_cost, log = bool(job.cost), self.features.judge.log
         if log and find_learner(job.learner).decides and not job.item:
             # So that the policy takes a row that lacks its propensity for a log's, too.
             items = log.named(log_fields.ITEM, schema.kinds)
@@ -106,19 +106,7 @@ class Decoder(Stateful, tag="decoder"):
         )
         named = (name for flag, name in self.chosen if flag == "--segment")
         segments = [found for name in named for found in find(name, self.schema.kinds)]
-        return self.schema.summary(tuple(notes), segments, dict(self._log_columns()))
-
-    def _log_columns(self) -> Iterator[tuple[str, str]]:
-        """What is made of each column of a log of decisions."""
-        job, judge = self.job, self.features.judge
-        yield from ((name, "cost") for name in self.schema.named("label") if job.cost)
-        for name in self.schema.named(*USED) if judge.log and not self.schema.is_dsjson else ():
-            role = judge.log_role(name) or ""
-            if role in log_fields.CHALLENGERS:
-                role = "challengers"
-            elif role in (log_fields.CONTEXT, log_fields.ITEM_FEATURES):
-                role = role if judge.learner.decides or job.replay else "not needed"
-            yield name, role
+        return self.schema.summary(tuple(notes), segments)
 
     def problems(self) -> Iterator[InputProblem]:
         kinds = self.schema.kinds

@@ -151,6 +151,7 @@ class Features:
                 if schema.kinds[name] not in (*ROLES, SERVED):
                     for table in schema.kinds, schema.voters, schema.problems, self.trials:
                         table.pop(name, None)
+                    schema.of_log.pop(name, None)
 
 
 def _sparse(given: dict[int, Any], length: int) -> Column:

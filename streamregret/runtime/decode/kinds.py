@@ -15,7 +15,14 @@ from streamregret.runtime.decode.labels import Labels
 from streamregret.runtime.decode.roles import among, fold
 from streamregret.runtime.decode.schema import Schema, Yardstick
 from streamregret.runtime.job import MODEL, Job
-from streamregret.runtime.logs.fields import ITEM, POSITION, PROPENSITY, log_fields
+from streamregret.runtime.logs.fields import (
+    CONTEXT,
+    ITEM,
+    ITEM_FEATURES,
+    POSITION,
+    PROPENSITY,
+    log_fields,
+)
 from streamregret.state import record
 
 FEWEST = 5
@@ -66,6 +73,9 @@ class Judge:
         Unless the evidence is `complete`, a column that begins like a row number is left out.
         """
         first, kinds = evidence.cells[0], self.schema.kinds
+        if role := self.log_role(name):
+            needless = role in (CONTEXT, ITEM_FEATURES) and self.job.learner == "logs"
+            self.schema.of_log[name] = "not needed" if needless and not self.job.replay else role
         if kind := self.by_name(name):
             kinds[name] = kind
             return True

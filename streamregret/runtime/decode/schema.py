@@ -53,6 +53,9 @@ class Schema:
     """By column."""
     types: dict[str, str] = field(default_factory=dict)
     """For a user's model, what each column of a CSV file holds."""
+    of_log: dict[str, str] = field(default_factory=dict)
+    """In a log of decisions, what is made of each column that the learner gets."""
+    is_cost: bool = False
     is_dsjson: bool = False
 
     def reads_like(self, earlier: "Schema") -> bool:
@@ -70,17 +73,13 @@ class Schema:
     def named(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
 
-    def summary(
-        self, notes: tuple[str, ...], segments: list[str], of_log: Mapping[str, str]
-    ) -> "Summary":
-        """The column of the `segments` may be something else as well.
-
-        `of_log` has more exact words for the columns of a log of decisions.
-        """
-        first = *ROLES, SERVED, CANDIDATE, *of_log.values(), FEATURE
+    def summary(self, notes: tuple[str, ...], segments: list[str]) -> "Summary":
+        """The column of the `segments` may be something else as well."""
+        first = "cost", *ROLES, SERVED, CANDIDATE, *self.of_log.values(), FEATURE
         taken: dict[str, list[str]] = {kind: [] for kind in first}
-        for name, kind in {**self.kinds, **of_log}.items():
-            taken.setdefault(kind, []).append(name)
+        for name, kind in self.kinds.items():
+            kind = self.of_log.get(name, kind) if kind in USED else kind
+            taken.setdefault("cost" if self.is_cost and kind == "label" else kind, []).append(name)
         taken |= {"segment": segments, "classes": list(self.classes), EMPTY: []}
         return Summary({kind: tuple(names) for kind, names in taken.items() if names}, notes)
 

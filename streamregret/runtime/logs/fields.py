@@ -15,7 +15,7 @@ from streamregret.runtime.logs.decisions import Fields, LoggedDecision
 
 ITEM, PROPENSITY, POSITION, OFFER = "item", "propensity", "position", "offer"
 CHOICE, PROBABILITY, EXPECTED = CHALLENGERS = "choice", "probability", "expected"
-ITEM_FEATURES, CONTEXT = "item features", "context"
+ITEM_FEATURES, CONTEXT = "item features", "features"
 PROPENSITY_NAMES = ("pscore", "propensity_score", "propensity", "propensities")
 NO_SHOWN_ITEM = 'it does not say what was shown: give "item", or name the column with --item'
 NO_ARMS = '"arms" is a list of ids, or of objects that each have an "id"'

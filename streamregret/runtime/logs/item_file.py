@@ -3,15 +3,16 @@
 import contextlib
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from streamregret.runtime.decode import cells
 from streamregret.runtime.decode.records import read_table
-from streamregret.runtime.decode.roles import ITEM_NAMES, among, find, no_column
+from streamregret.runtime.decode.roles import among, find, no_column
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret.runtime.logs.decisions import Fields
-from streamregret.runtime.protocols import open_source
+from streamregret.runtime.protocols import Source, open_source, scheme
 
 _INDEX = re.compile(r"(?i)|unnamed: \d+|__index_level_\d+__")
 """How pandas heads the column of row numbers."""
@@ -21,28 +22,41 @@ def read_items(job: Job) -> dict[str, Fields]:
     """The features by id of the job's `items`. The ids are in a column named as in the log."""
     if job.items is None:
         return {}
-    reading = Job(
-        source=job.items, learner="logs", item=job.item, encoding=job.encoding, decimal=job.decimal
-    )
-    ids, items = [*filter(None, [job.item]), *ITEM_NAMES, "id"], {}
-    with contextlib.closing(open_source(job.items, reading)) as source:
-        if not source.is_file:
-            raise JobError(f"--items is a file, not {job.items}")
-        while not source.finished:
-            for batch in source.poll():
-                table, rejects = read_table(batch, job.limits.record_bytes, ())
-                for bad in (*batch.rejects, *rejects):
-                    raise JobError(f"{source.describe(batch.partition, bad.offset)}: {bad.detail}")
-                for row, offset in enumerate(batch.offsets.tolist()):
-                    x = {name: column[row] for name, column in table.columns.items()}
-                    x |= table.loose[row] if table.loose else {}
-                    if not (found := [name for id in ids for name in find(id, x)]):
-                        raise JobError(no_column("--items", ids[0], [*x]))
-                    if (id := cells.text(x.pop(found[0]))) is None or id in items:
-                        where = source.describe(batch.partition, offset)
-                        raise JobError(f"{where}: each item needs an id of its own")
-                    items[id] = _features(x, job)
+    failures = []
+    for id in *filter(None, [job.item]), "item_id", "item", "id":
+        try:
+            return _read(job.items, id, job)
+        except JobError as error:
+            failures.append(str(error).replace("(--target)", "(--items)"))
+    raise JobError(min(failures, key=lambda text: "no column is called" in text))
+
+
+def _read(path: str, id_column: str, job: Job) -> dict[str, Fields]:
+    # A table's header is known by the target, and only `item` is kept from passing for a number.
+    named: dict[str, Any] = {"target": id_column, "item": id_column, "learner": "logs"}
+    reading, items = Job(source=path, encoding=job.encoding, decimal=job.decimal, **named), {}
+    if scheme(path) != "file":
+        raise JobError(f"--items is a file, not {path}")
+    with contextlib.closing(open_source(path, reading)) as source:
+        for where, x in _rows(source, job):
+            if not (found := find(id_column, x)):
+                raise JobError(f"{where}: {no_column('--items', id_column, [*x])}")
+            if (id := cells.text(x.pop(found[0]))) is None or id in items:
+                raise JobError(f"{where}: each item needs an id of its own")
+            items[id] = _features(x, job)
     return items
+
+
+def _rows(source: Source, job: Job) -> Iterator[tuple[str, Fields]]:
+    while not source.finished:
+        for batch in source.poll():
+            table, rejects = read_table(batch, job.limits.record_bytes, ())
+            for bad in *batch.rejects, *rejects:
+                raise JobError(f"{source.describe(batch.partition, bad.offset)}: {bad.detail}")
+            for row, offset in enumerate(batch.offsets.tolist()):
+                x = {name: column[row] for name, column in table.columns.items()}
+                x |= table.loose[row] if table.loose else {}
+                yield source.describe(batch.partition, offset), x
 
 
 def _features(x: Fields, job: Job) -> Fields:
