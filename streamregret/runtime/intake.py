@@ -13,7 +13,7 @@ from streamregret.runtime.decode import survey
 from streamregret.runtime.decode.opening import LONG_OPENING, OPENING, Opening
 from streamregret.runtime.decode.times import EITHER_FIRST
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job, duration
+from streamregret.runtime.job import Job, duration, for_service
 from streamregret.runtime.logs.service import Translated, is_service_log, translate
 from streamregret.runtime.ordering.sorting import OutOfOrder, TimeOrder, in_time_order
 from streamregret.runtime.protocols import Source
@@ -27,7 +27,8 @@ class Intake:
     """With `sorts`, all that the files hold is read before any of it is played."""
 
     def __init__(self, job: Job, state: TaskState, source: Source, sorts: bool) -> None:
-        self.job, self.state, self.source, self.sorts = job, state, source, sorts
+        self.job = for_service(job) if state.of_service else job
+        self.state, self.source, self.sorts = state, source, sorts
         self.decides = not find_learner(job.learner).predicts
         self.undecoded: list[tuple[int, Translated]] = []
         self.unsorted: dict[int, list[Events]] = {}
@@ -40,7 +41,9 @@ class Intake:
         state = self.state
         origin = state.partitions.index(batch.partition)
         found = Translated(batch := state.unread(origin, batch))
-        state.of_service |= state.opening is not None and is_service_log(batch)
+        if state.opening is not None and not state.of_service and is_service_log(batch):
+            state.of_service, self.job = True, for_service(self.job)
+            state.decoder.configure(self.job)
         if state.of_service and batch.columns is None:
             found = translate(batch, self.job, self.decides)
             state.read -= found.ticks

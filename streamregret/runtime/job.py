@@ -130,6 +130,8 @@ class Job(Section, frozen=True):
     ignore: tuple[str, ...] = ()
     use: tuple[str, ...] = ()
     """Columns to learn from although they are named like an id or a time."""
+    find_counters: bool = True
+    """Whether a column of whole numbers that seems to count the rows is left out."""
     served: str | None = None
     time_format: str | None = None
     pivot: Annotated[str, Meta(pattern=r"^[^=]*[^=\s][^=]*=.*\S")] | None = None
@@ -208,6 +210,11 @@ TUNABLE_OPTIONS = {
     *("max_pending", "max_features", "max_candidates", "max_arms", "max_weights"),
 }
 """The learners' parameters that can change around what has been learnt."""
+
+
+def for_service(job: Job) -> Job:
+    """As it reads a service's log, in which every round has an id and every field is meant."""
+    return msgspec.structs.replace(job, id=job.id or "id", find_counters=False)
 
 
 def classifies(job: Job) -> bool:

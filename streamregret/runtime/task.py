@@ -5,8 +5,6 @@ import logging
 import time
 from collections.abc import Sequence
 
-import msgspec
-
 from streamregret.runtime.batches import Batch, Partition, Reject
 from streamregret.runtime.checkpoints import Changes, Checkpoints
 from streamregret.runtime.errors import JobError
@@ -192,8 +190,6 @@ class Task:
 
     def _processor(self) -> EventProcessor:
         job = self.state.decoder.job
-        if self.state.of_service and not job.id:  # A record that was sent again is a repeat.
-            job = msgspec.structs.replace(job, id="id")
         if self.processor is None or self.processor.job != job:
             self.processor = EventProcessor(job, self.state)
         return self.processor

@@ -17,7 +17,7 @@ from streamregret.runtime.decode.decoder import Decoder
 from streamregret.runtime.decode.opening import Opening
 from streamregret.runtime.decode.schema import Schema
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job, classifies, duration, most_segments, spans
+from streamregret.runtime.job import Job, classifies, duration, for_service, most_segments, spans
 from streamregret.runtime.ordering.delay import Delay
 from streamregret.runtime.ordering.join import Join
 from streamregret.runtime.ordering.merge import Merge
@@ -87,7 +87,7 @@ class TaskState(Stateful, tag="task state"):
         changed = {name for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
         self.settings, streams = now, self.streams
         self.code = [*dict.fromkeys([*job.code, *self.code])]
-        if self.decoder.configure(job) and self.read:
+        if self.decoder.configure(for_service(job) if self.of_service else job) and self.read:
             self.opening = None  # A column is in or out from now on, and not from the start.
         skew = None if job.limits.skew is None else duration(job.limits.skew)
         self.watermark.configure(min(spans(job), default=DAY), skew)

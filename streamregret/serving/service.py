@@ -17,7 +17,7 @@ from streamregret.runtime.adapters.registry import build_adapter, find_learner
 from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.decode import cells
 from streamregret.runtime.errors import JobError, Unavailable
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import Job, for_service
 from streamregret.runtime.logs.records import ItemsRecord, LogRecord, TickRecord
 from streamregret.runtime.models.resolving import resolve
 from streamregret.runtime.output.paths import local_path
@@ -59,7 +59,7 @@ class Service(contextlib.ExitStack):
 
     def __init__(self, job: Job) -> None:
         super().__init__()
-        self._given, self.job = job, (job := _checked(resolve(job)))
+        self._given, self.job = job, (job := for_service(_checked(resolve(job))))
         self.decides = find_learner(job.learner).decides
         self.lock, self.recent = threading.RLock(), RecentAnswers()
         self.requests, self.unlogged = Counter[str](), 0

@@ -48,7 +48,7 @@ def nested(depth):
 BAD = [
     ("/decide", b"", 400, "truncated"),
     ("/decide", b"arms=hat", 400, "malformed"),
-    ("/decide", b'{"arms": ["\xff"]}', 400, "utf-8"),
+    ("/decide", b'{"arms": ["\xff"]}', 400, "UTF-8"),
     ("/decide", [], 400, "Expected `object`"),
     ("/decide", {}, 400, "arms"),
     ("/decide", {"arms": []}, 400, "arms"),
@@ -95,7 +95,7 @@ def test_a_bad_request_is_told_its_cause_and_changes_nothing(replica, client, st
 def test_a_body_past_the_limit_is_refused_unread_or_as_it_comes(replica, client):
     http = client(replica())
     with socket.create_connection(("127.0.0.1", http.connection.port)) as line:
-        line.sendall(b"POST /decide HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n")
+        line.sendall(b"POST /decide HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999999\r\n\r\n")
         assert line.recv(100).startswith(b"HTTP/1.1 413")
     assert http.send("POST", "/decide", (b" " * 2**16 for _ in range(17)))[0] == 413
 

@@ -64,6 +64,7 @@ def test_waits_end_when_the_traffic_does_and_then_the_log_is_quiet(replica, stat
     decisions = [served.decide([*ARMS, "cap"], k=2) for _ in range(10)]
     served.reward(decisions[0].id, [decisions[0].arms[0]])
     served.reward(decisions[0].id, {decisions[0].arms[1]: 2.0, decisions[0].arms[0]: 9.0})
+    wait_for(lambda: served.version == 12)
     wait_for(lambda: sr.load(state).events.get("outcomes") == {"joined": 1, "defaulted": 9})
     wait_for(lambda: not served.staleness and not served._service.snapshot.needs_clock)
     result = sr.load(state)
@@ -151,7 +152,10 @@ def test_segments_that_were_learnt_can_be_archived(replica, state, tmp_path, mon
     teach(served := replica(), 20)
     served.close()
     assert sr.load(state).reports["default"].rounds == 60
-    assert sr.run(archive, learner="logs").reports["default"].rounds == 40
+    assert (
+        sr.run(archive, learner="logs", join={"window": 60, "default": 0}).reports["default"].rounds
+        == 40
+    )
 
 
 def test_a_log_that_lacks_what_the_checkpoint_counts_is_refused(replica, state):

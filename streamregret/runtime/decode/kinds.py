@@ -158,7 +158,7 @@ class Judge:
         kept = [i for i, value in enumerate(read) if value is not None]
         labels, keys = ([column[i] for i in kept] for column in evidence[1:])
         counts = _counts(numbers, labels, keys, self.schema.yardstick, complete)
-        return schema.COUNTER if counts else None
+        return schema.COUNTER if counts and self.job.find_counters else None
 
     def _doubt_words(self, name: str, words: list[Any]) -> None:
         """Text that is a different near-number each time is a column of numbers, misread."""
