@@ -91,9 +91,8 @@ class RestartedMeans(Strategy, tag="restarted means"):
     def learn(
         self, draw: Draw, position: int, described: Described, reward: float, attention: float
     ) -> None:
-        if not self._learn(arm := key(draw.arms[position]), reward, attention):
-            self.arms.reserve(1)
-            self._learn(arm, reward, attention)
+        self.arms.reserve(1)
+        self._learn(key(draw.arms[position]), reward, attention)
 
     def start_over(self) -> None:
         self.arms = ArmMeans(self.arms.limit)
@@ -136,10 +135,7 @@ class RestartedMeans(Strategy, tag="restarted means"):
         sampler.weigh(bar)
 
     @kernel
-    def _learn(self, arm: int, reward: float, attention: float) -> bool:
-        """Returns False, and does nothing, if the table must first make room for the arm."""
-        if not self.arms.fits(arm):
-            return False
+    def _learn(self, arm: int, reward: float, attention: float) -> None:
         arms, slot = self.arms, self.arms.claim(arm)
         self.rounds += 1 - self.rounds / MEMORY
         self.changes -= self.changes / MEMORY
@@ -158,7 +154,6 @@ class RestartedMeans(Strategy, tag="restarted means"):
             elif after > REVIVAL * before:
                 arms.age -= math.log(KEPT_AFTER_OUTAGE)
             arms.restart(slot, j)
-        return True
 
     @kernel
     def _changed(self, slot: int, threshold: float) -> int:

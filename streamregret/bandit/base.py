@@ -29,6 +29,7 @@ from streamregret.regret.windows.rolling import Lengths
 from streamregret.state import Stateful
 
 MAX_PENDING = 100_000
+LONGEST_LIST = 2000
 MAX_PULLS = 1000
 """Pulls that wait for an update without an id."""
 COUNTS = "unmatched", "unknown", "expired", "not_shown"
@@ -277,14 +278,9 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             return self._draw(offer, context, k)
 
     def _draw(self, offer: Offer, context: Context, k: int) -> tuple[Draw, Any, Any]:
-        sampler, tracker, offered, contextual = (
-            self._sampler,
-            self._tracker,
-            offer.arms,
-            self.contextual,
-        )
-        k, features = length(k, offer), flatten(context) if contextual else NO_FEATURES
-        challengers = tracker.challengers(offer)
+        k = 1 if k == 1 else length(k, offer)
+        features = flatten(context) if self.contextual else NO_FEATURES
+        sampler, tracker, offered = self._sampler, self._tracker, offer.arms
         sampler.stage(offer)
         self._strategy.weigh(offer, features, k)
         self._latest = offer, features
@@ -295,18 +291,16 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         else:
             turn = sampler.draw_list(k, self._positions.turning())
             shown, propensities = sampler.shown[:k].tolist(), (*sampler.propensities[:k].tolist(),)
-            arms, chances = (
-                (*map(offered.__getitem__, shown),),
-                (*map(sampler.chances.item, shown),),
-            )
-        sample, described = None, Described(features, (), NO_FEATURES) if features else UNDESCRIBED
-        if len(challengers) < len(offered):
-            sample = offered[sampler.sample()]
-        if contextual and offer.names:
+            arms = (*map(offered.__getitem__, shown),)
+            chances = (*map(sampler.chances.item, shown),)
+        described = Described(features, (), NO_FEATURES) if features else UNDESCRIBED
+        if self.contextual and offer.names:
             items = [*map(offer.features, shown)]
             described = Described(features, items, offer.features(sampler.sample()))
-        rivals = len(offered), challengers, tracker.roster.term
-        return Draw(arms, chances, *rivals, turn, sample, described), arms, propensities
+        size, challengers, term = len(offered), tracker.challengers(offer), tracker.roster.term
+        sample = offered[sampler.sample()] if len(challengers) < size else None
+        draw = Draw(arms, chances, size, challengers, term, turn, sample, described)
+        return draw, arms, propensities
 
     def settle(self, served: Draw, reward: Any, time: Any) -> None:
         """Score a decision and learn from it. A copy of this policy may have drawn it."""
@@ -397,11 +391,11 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
 
 def length(k: int, offer: Offer) -> int:
     """How many arms a request for k gets."""
-    if type(k) is int and 1 <= k <= len(offer.arms):
-        return k
-    if not isinstance(k, (int, numbers.Integral)) or k < 1:
+    if not (type(k) is int or isinstance(k, numbers.Integral)) or k < 1:
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
-    return min(int(k), len(offer.arms))
+    if (k := min(int(k), len(offer.arms))) > LONGEST_LIST:
+        raise ValueError(f"a list holds up to {LONGEST_LIST:,} arms, not {k:,}")
+    return k
 
 
 def _check_limits(**limits: int) -> None:

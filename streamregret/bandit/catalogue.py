@@ -1,21 +1,22 @@
 """Items whose features are given once, so that an offer need only name them."""
 
 import itertools
-import sys
+import operator
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamregret.bandit.features import Context, Features, Items, flatten, item_keys, sparse
-from streamregret.bandit.keys import key, keys, spelling
+from streamregret.bandit.keys import keys, spelling
 from streamregret.compiled import IntVector, grown
 from streamregret.state import Stateful, new_lock
 
 MAX_ITEMS = 1_000_000
 MAX_VALUES = 20_000_000
-UNLISTED = bytes(8)
-"""Row 0, which is empty: that of every id that is not registered."""
+UNLISTED = 0
+"""The row of every id that is not registered. It is empty."""
 
 
 class Catalogue(Stateful, tag="catalogue"):
@@ -59,7 +60,7 @@ class Catalogue(Stateful, tag="catalogue"):
             raise ValueError(f"the item {spelling(twice)!r} is given twice")
         added = {id: features for id, features in changes.values() if features is not None}
         with self._lock:
-            old = [_row(self._rows[text]) for text in changes if text in self._ids]
+            old = [self._rows[text] for text in changes if text in self._ids]
             starts = self.items.starts
             values = self._live_values - sum(int(starts[row + 1] - starts[row]) for row in old)
             _check_size(len(self) - len(old) + len(added), values + sum(map(len, added.values())))
@@ -77,18 +78,17 @@ class Catalogue(Stateful, tag="catalogue"):
     def features(self, id: Any) -> Features:
         """An item's features as numbers. One that is not registered has none."""
         with self._lock:
-            return self.items.features(_row(self._rows.get(spelling(id), UNLISTED)), self.names)
+            return self.items.features(self._rows.get(spelling(id), UNLISTED), self.names)
 
     def find(self, ids: Sequence[Any]) -> tuple[IntVector, IntVector]:
         """Each id's key, and its row in `items`. The caller holds the lock."""
-        found = bytearray().join(map(self._rows.get, ids, itertools.repeat(UNLISTED)))
-        rows = np.frombuffer(found, np.int64)
-        arm_keys = self._row_keys[rows]
-        if not rows.all():
-            for at in np.flatnonzero(rows == 0).tolist():  # Unlisted, or not text or an integer.
-                rows[at] = _row(self._rows.get(spelling(ids[at]), UNLISTED))
-                arm_keys[at] = key(ids[at])
-        return arm_keys, rows
+        rows = np.empty(len(ids), np.int64)
+        try:  # This is the fastest way by a third, and most of what a large offer costs.
+            struct.pack_into(f"{len(ids)}q", rows.data, 0, *operator.itemgetter(*ids)(self._rows))
+            return self._row_keys.take(rows), rows
+        except (KeyError, TypeError):
+            rows[:] = [self._rows.get(id) or self._rows.get(spelling(id), UNLISTED) for id in ids]
+            return keys(ids), rows
 
     def whole(self) -> tuple[list[Any], IntVector, IntVector]:
         """Every id in the order of registration, with its key and its row."""
@@ -119,8 +119,7 @@ class Catalogue(Stateful, tag="catalogue"):
     def _fill(self, ids: list[Any], items: Items, names: list[Any]) -> None:
         self._ids: dict[str, Any] = {}
         """By its spelling, each id as it was given."""
-        self._rows: dict[Any, bytes] = {}
-        """Each id's row, as bytes because joining them is the fastest way to an array."""
+        self._rows: dict[Any, int] = {}
         self._columns: dict[Any, int] = {}
         self.names: list[Any] = []
         """The name of each column of `items`."""
@@ -134,7 +133,7 @@ class Catalogue(Stateful, tag="catalogue"):
         self.names += fresh
         columns = np.array([self._columns[name] for name in names], np.int64)[items.columns]
         starts = items.starts[1:] + self.items.values.size
-        more = item_keys.__wrapped__(*fresh), starts, columns, items.values
+        more = item_keys(*fresh), starts, columns, items.values
         sizes, first = [part.size for part in self.items], self.items.starts.size - 1
         self._arrays = Items(*map(_extended, self._arrays, sizes, more))
         parts = zip(self._arrays, sizes, more, strict=True)
@@ -144,7 +143,7 @@ class Catalogue(Stateful, tag="catalogue"):
         self._whole: tuple[list[Any], IntVector, IntVector] | None = None
         for row, id in enumerate(ids, first):
             self._ids[text := spelling(id)] = id
-            self._rows.update(dict.fromkeys(_aliases(text), row.to_bytes(8, sys.byteorder)))
+            self._rows.update(dict.fromkeys(_aliases(text), row))
 
 
 def _checked(id: Any, features: Context) -> Features | None:
@@ -165,10 +164,6 @@ def _aliases(text: str) -> tuple[Any, ...]:
     """An id's spelling and, if that is an integer's, the integer: both are found at once."""
     whole = len(text) < 30 and text.removeprefix("-").isdecimal() and str(int(text)) == text
     return (text, int(text)) if whole else (text,)
-
-
-def _row(packed: bytes) -> int:
-    return int.from_bytes(packed, sys.byteorder)
 
 
 def _extended(array: Any, used: int, more: Any) -> Any:

@@ -9,7 +9,7 @@ import msgspec
 
 from streamregret.bandit.catalogue import Catalogue
 from streamregret.bandit.features import NO_FEATURES, Context, Features, flatten
-from streamregret.bandit.keys import key
+from streamregret.bandit.keys import digest, key
 from streamregret.bandit.offers import MAX_OFFER, Arm, Arms, Offer
 from streamregret.offpolicy.impression import LEAST_PROPENSITY, checked_propensity, checked_reward
 from streamregret.state import Stateful, record
@@ -182,7 +182,7 @@ def logged(
                 if place.size and shown.is_bare:
                     items[position] = offer.features(place[0])
             # The same log must teach the same, so a hash stands in for a draw.
-            sample = offer.features(key.__wrapped__(f"{shown.arms} {chances} {items}") % size)
+            sample = offer.features(digest(f"{shown.arms} {chances} {items}") % size)
     if size is not None and size < count:
         raise ValueError(f"{count} arms were shown, but only {size} were on offer")
     draw = Draw((*shown.arms,), chances, int(size or 0), described=Described({}, items, sample))

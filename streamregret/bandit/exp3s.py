@@ -61,8 +61,7 @@ class SharedWeights(Strategy, tag="shared weights"):
         self, draw: Draw, position: int, described: Described, reward: float, attention: float
     ) -> None:
         arm, importance = key(draw.arms[position]), attention / draw.chances[position]
-        if not self.arms.fits(arm):
-            self.arms.reserve(1)
+        self.arms.reserve(1)
         self._learn(arm, draw.offered, reward, importance)
 
     def start_over(self) -> None:

@@ -15,6 +15,8 @@ from streamregret.compiled import IntVector, Vector
 Context = Mapping[Any, Any] | None
 Features = dict[Any, float]
 NO_FEATURES: Features = {}
+WIDEST = 1000
+"""The most names whose keys are cached together."""
 
 
 class Items(NamedTuple):
@@ -34,9 +36,13 @@ class Items(NamedTuple):
         return dict(zip(named, self.values[entries].tolist(), strict=True))
 
 
-@functools.lru_cache(256)
 def item_keys(*names: Any) -> IntVector:
     """The keys of item features, which differ from those of arms and users of the same names."""
+    return (_item_keys if len(names) <= WIDEST else _item_keys.__wrapped__)(*names)
+
+
+@functools.lru_cache(256)
+def _item_keys(*names: Any) -> IntVector:
     return keys(f"\0item {name}" for name in names)
 
 
@@ -46,29 +52,23 @@ def sparse(items: Sequence[Features]) -> tuple[Items, list[Any]]:
     columns = [names.setdefault(name, len(names)) for item in items for name in item]
     values = [value for item in items for value in item.values()]
     starts = np.cumsum([0, *map(len, items)])
-    column_keys = item_keys.__wrapped__(*names)  # They may be too many to keep in the cache.
-    return Items(column_keys, starts, np.array(columns, np.int64), np.array(values, float)), [
-        *names
-    ]
+    entries = np.array(columns, np.int64), np.array(values, float)
+    return Items(item_keys(*names), starts, *entries), [*names]
 
 
-def matrix(items: Sequence[Any], id_field: str | None = None) -> tuple[Items, list[Any]]:
-    """Raw features as a matrix, and the names of its columns. `id_field` is not a feature."""
-    try:
-        if table := _table(items, id_field):
-            return table
-    except (KeyError, TypeError, OverflowError):
-        pass
-    if id_field:
-        items = [{name: item[name] for name in item if name != id_field} for item in items]
-    return sparse([*map(flatten, items)])
+def table(items: Sequence[Any], id_field: str | None = None) -> tuple[Items, list[Any]] | None:
+    """What `sparse` makes of these raw items once they are flat, five times as fast.
 
-
-def _table(items: Sequence[Any], id_field: str | None) -> tuple[Items, list[Any]] | None:
-    """`matrix` a field at a time, which is five times as fast.
-
-    It takes dicts with the same fields, each of which is text in all or a finite number in all.
+    It takes dicts with the same fields, each of which is text in all or a finite number in all,
+    and gives None for anything else. `id_field` is not a feature.
     """
+    try:
+        return _by_field(items, id_field)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return None
+
+
+def _by_field(items: Sequence[Any], id_field: str | None) -> tuple[Items, list[Any]] | None:
     count = len(items)
     if {*map(type, items)} != {dict} or len({*map(len, items)}) > 1:
         return None
@@ -88,7 +88,7 @@ def _table(items: Sequence[Any], id_field: str | None) -> tuple[Items, list[Any]
             names.append(field)
         else:
             return None
-    if len({*names}) < len(names) or len(names) > 1000:
+    if len({*names}) < len(names):
         return None
     entries = np.empty(len(values), np.int64), np.empty(len(values))
     struct.pack_into(f"{len(values)}q", entries[0].data, 0, *columns)

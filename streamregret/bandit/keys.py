@@ -17,16 +17,18 @@ def spelling(name: Hashable) -> str:
     return str(int(name) if whole else name)  # type: ignore[call-overload]
 
 
-@functools.lru_cache(2**16)
-def key(name: Hashable) -> int:
+def digest(name: Hashable) -> int:
     """A 63-bit hash of a name's spelling."""
     text = spelling(name).encode(errors="surrogatepass")
     return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) >> 1
 
 
+key = functools.lru_cache(2**14)(digest)
+
+
 @functools.lru_cache(2**16)
 def _packed(name: Hashable) -> bytes:
-    return key.__wrapped__(name).to_bytes(8, sys.byteorder)
+    return digest(name).to_bytes(8, sys.byteorder)
 
 
 def keys(names: Iterable[Hashable]) -> IntVector:

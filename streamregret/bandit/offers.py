@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamregret.bandit.catalogue import Catalogue
-from streamregret.bandit.features import Features, Items, matrix, sparse
+from streamregret.bandit.features import Features, Items, flatten, sparse, table
 from streamregret.bandit.keys import first_repeat, keys, spelling
 from streamregret.compiled import IntVector
 from streamregret.state import Stateful
@@ -35,7 +35,7 @@ class Offer(Stateful, tag="offer"):
         The registered items. An id that is not among them has no features.
     """
 
-    _transient = "arms keys matrix rows names _source"
+    _transient = "arms keys matrix rows names _source _copy"
     arms: list[Arm]
     keys: IntVector
     """Each arm's key."""
@@ -45,6 +45,8 @@ class Offer(Stateful, tag="offer"):
     """The name of each column of the matrix."""
     _source: tuple[Catalogue | None, int, bool] | None = None
     """For bare ids: the catalogue, its revision, and whether they are all of it."""
+    _copy: dict[Arm, Any] | None = None
+    """For a mapping of plain numbers and text: what it held."""
 
     def __init__(self, arms: Arms, catalogue: Catalogue | None = None) -> None:
         if arms is None:
@@ -57,7 +59,8 @@ class Offer(Stateful, tag="offer"):
         _check_size(len(listed))
         try:
             if type(arms) is not list and isinstance(arms, Mapping):
-                self._describe(listed, [*arms.values()])
+                if self._describe(listed, items := [*arms.values()]):
+                    self._copy = dict(zip(listed, map(dict.copy, items), strict=True))
             elif type(listed[0]) is dict:
                 self._read_objects(listed, catalogue)
             else:
@@ -85,16 +88,16 @@ class Offer(Stateful, tag="offer"):
         return self.matrix.features(self.rows[index], self.names) if self.names else {}
 
     def repeats(self, arms: Arms, catalogue: Catalogue | None = None) -> bool:
-        """Whether it can stand for these bare ids. That takes 35 to 50% off a loop."""
-        if self._source != (
-            catalogue,
-            0 if catalogue is None else catalogue.revision,
-            arms is None,
-        ):
+        """Whether it can stand for these arms. That takes 35 to 50% off a loop."""
+        if type(arms) is not list and isinstance(arms, Mapping):
+            try:
+                return self._copy == arms and self.arms == [*arms]
+            except ValueError:  # An array has taken a number's place.
+                return False
+        revision = 0 if catalogue is None else catalogue.revision
+        if self._source != (catalogue, revision, arms is None):
             return False
-        if type(arms) is list:
-            return self.arms == arms
-        return arms is None or (not isinstance(arms, Mapping) and self.arms == _listed(arms))
+        return arms is None or self.arms == (arms if type(arms) is list else _listed(arms))
 
     def _look_up(self, ids: list[Arm] | None, catalogue: Catalogue | None) -> None:
         revision = 0 if catalogue is None else catalogue.revision
@@ -119,9 +122,13 @@ class Offer(Stateful, tag="offer"):
             raise ValueError(NO_ID)
         self._describe(ids, arms, "id")
 
-    def _describe(self, ids: list[Arm], items: list[Any], id_field: str | None = None) -> None:
+    def _describe(self, ids: list[Arm], items: list[Any], id_field: str | None = None) -> bool:
+        """Take each arm's raw features. Returns whether they were a plain table."""
         self.arms, self.keys, self.rows = ids, keys(ids), np.arange(len(ids))
-        self.matrix, self.names = matrix(items, id_field)
+        if not (plain := table(items, id_field)) and id_field:
+            items = [{name: item[name] for name in item if name != id_field} for item in items]
+        self.matrix, self.names = plain or sparse([*map(flatten, items)])
+        return bool(plain)
 
     def __getstate__(self) -> dict[str, Any]:
         items = [*map(self.features, range(len(self.arms)))] if self.names else None

@@ -11,6 +11,8 @@ from streamregret.compiled import Compiled, IntVector, Scratch, Vector, kernel
 
 GREATEST_LOG_ODDS = 20.0
 """Keeps every arm's probability above zero."""
+SORTED = 128
+"""How many arms beyond a list's length are put in order. Sorting a large offer would be slow."""
 
 
 class Sampler(Compiled, tag="sampler"):
@@ -30,9 +32,7 @@ class Sampler(Compiled, tag="sampler"):
     propensities: Scratch[Vector]
     """Each shown arm's probability of being in its position."""
     order: Scratch[IntVector]
-    """The arms' indices, sorted by score as far as a list needs."""
-    stops: Scratch[IntVector]
-    """A stack of the ends of the stretches of `order` that are still unsorted."""
+    """The arms' indices, in the order in which a list takes them."""
     exploration: float
     counter: int
 
@@ -49,7 +49,7 @@ class Sampler(Compiled, tag="sampler"):
 
     def _allocate(self, size: int) -> None:
         self.scores, self.chances, self.propensities = np.zeros((3, size))
-        self.keys, self.slots, self.shown, self.order, self.stops = np.zeros((5, size), np.int64)
+        self.keys, self.slots, self.shown, self.order = np.zeros((4, size), np.int64)
 
     def reseed(self) -> None:
         self.counter = secrets.randbits(62)
@@ -91,9 +91,13 @@ class Sampler(Compiled, tag="sampler"):
         odds fall like a normal tail: the term in sqrt(D) is that fall, steeper among more arms.
         """
         steepness = 2.6 + 0.7 * math.log(max(self.size, 10))
-        for i, evidence in enumerate(self.chances[: self.size]):
-            log_odds = min(evidence / 2 + steepness * math.sqrt(evidence), GREATEST_LOG_ODDS)
-            self.chances[i] = math.exp(log_odds if self.scores[i] > bar else -log_odds)
+        scores, chances = self.scores[: self.size], self.chances[: self.size]
+        for i in range(chances.size):  # Apart from the exponentials, this loop is vectorised.
+            log_odds = min(chances[i] / 2 + steepness * math.sqrt(chances[i]), GREATEST_LOG_ODDS)
+            chances[i] = log_odds if scores[i] > bar else -log_odds
+        least = math.exp(-GREATEST_LOG_ODDS)
+        for i in range(chances.size):
+            chances[i] = least if chances[i] == -GREATEST_LOG_ODDS else math.exp(chances[i])
 
     @kernel(reorder=True)
     def spread(self, k: int) -> None:
@@ -127,47 +131,37 @@ class Sampler(Compiled, tag="sampler"):
 
         The chances are laid end to end, best score first, and position j takes the arm under
         u + j. With probability `turning` the list is then rotated by 0 to k - 1 places, which are
-        returned; otherwise -1 is. A quicksort finds those arms, and skips the stretches between.
+        returned; otherwise -1 is.
         """
         self.spread(k)
-        u, order, stops = self._uniform(), self.order, self.stops
+        self._arrange(k + SORTED)
+        u, rank, end, order = self._uniform(), -1, 0.0, self.order
         turn = int(self._uniform() * k) if self._uniform() < turning else -1
-        for i in range(self.size):
-            order[i] = i
-        j, start, end, top, stops[0] = 0, 0, 0.0, 0, self.size
-        while j < k:
-            stop, mass = stops[top], 0.0
-            for arm in order[start:stop]:
-                mass += self.chances[arm]
-            # The limit on the rank guards against rounding.
-            passed = end + mass <= u + j and stop <= self.size - k + j
-            if not passed and stop - start > 1:
-                top += 1
-                stops[top] = self._partition(start, stop)
-                continue
-            if not passed:
-                position = (j + max(turn, 0)) % k
-                overlap = min(end + mass, position + 1) - max(end, position)
-                self.shown[position] = order[start]
-                self.propensities[position] = (1 - turning) * max(overlap, 0) + turning * mass / k
-                j += 1
-            start, end, top = stop, end + mass, top - 1
+        for j in range(k):
+            first = rank + 1  # The limits on the rank guard against rounding.
+            while rank < first or (end <= u + j and rank < self.size - k + j):
+                rank += 1
+                end += self.chances[order[rank]]
+            position, chance = (j + max(turn, 0)) % k, self.chances[order[rank]]
+            overlap = min(end, position + 1) - max(end - chance, position)
+            self.shown[position] = order[rank]
+            self.propensities[position] = (1 - turning) * max(overlap, 0) + turning * chance / k
         return turn
 
     @kernel
-    def _partition(self, start: int, stop: int) -> int:
-        """Split a stretch of `order` in two, the better first. Of equals, the earlier is better."""
-        order, scores = self.order, self.scores
-        at = start + int(_mixed(start * self.size + stop) * (stop - start))
-        pivot, order[at], split = order[at], order[stop - 1], start
-        bar = scores[pivot]
-        for i in range(start, stop - 1):  # Without a branch, which could not be predicted.
-            arm = order[i]
-            order[i], order[split] = order[split], arm
-            split += (scores[arm] > bar) | ((scores[arm] == bar) & (arm < pivot))
-        order[stop - 1] = order[split]
-        order[split] = pivot
-        return max(split, start + 1)
+    def _arrange(self, best: int) -> None:
+        """Put so many in `order` by score, and the rest after them as they were offered."""
+        order, scores, ahead = self.order, self.scores[: self.size], 0
+        bar = self.bar(best + 1) if best < scores.size else -math.inf
+        for i, score in enumerate(scores):
+            if score > bar:
+                at, ahead = ahead, ahead + 1
+                while at > 0 and scores[order[at - 1]] < score:
+                    order[at], at = order[at - 1], at - 1
+                order[at] = i
+        for i, score in enumerate(scores):
+            if not score > bar:
+                order[ahead], ahead = i, ahead + 1
 
     @kernel
     def sample(self) -> int:

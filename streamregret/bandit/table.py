@@ -34,7 +34,7 @@ class KeyTable(Compiled):
 
     def reserve(self, newcomers: int) -> None:
         """Make room to claim this many new keys."""
-        if self.count + newcomers < self.keys.size:
+        if self.has_room(newcomers):
             return
         kept = np.arange(self.count)
         if kept.size + newcomers > self.limit:
@@ -53,9 +53,8 @@ class KeyTable(Compiled):
         return int(self.buckets[self._bucket(key)])
 
     @kernel
-    def fits(self, key: int) -> bool:
-        """Whether the key can be claimed without a call of `reserve`."""
-        return self.count + 1 < self.keys.size or self.find(key) != UNKNOWN
+    def has_room(self, newcomers: int) -> bool:
+        return self.count + newcomers < self.keys.size
 
     @kernel
     def claim(self, key: int) -> int:

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 
 from streamregret.bandit.decisions import Draw
-from streamregret.bandit.keys import key
+from streamregret.bandit.keys import digest
 from streamregret.state import Stateful
 
 
@@ -50,7 +50,7 @@ class WaitingDraws(Stateful, tag="waiting draws"):
         _, longest = max((len(queue), level) for level, queue in enumerate(queues))
         id, draw = queues[longest].popitem(last=False)
         self.tosses += 1
-        if key.__wrapped__(self.tosses) % 2:  # Taking turns could fall in step with the traffic.
+        if digest(self.tosses) % 2:  # Taking turns could fall in step with the traffic.
             self.count -= 1
         elif longest + 1 < len(queues):
             queues[longest + 1][id] = draw

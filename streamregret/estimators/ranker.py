@@ -1,5 +1,6 @@
 """A river ranker over rankers."""
 
+from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +36,18 @@ class AsRegressor(Stateful, tag="ranker as regressor"):
 
 
 class PairBlend(BlendRegressor, tag="pair blend"):
-    """A prediction without an id goes by its user and item, until their rating has come."""
+    """A prediction without an id goes by its user and item, until their rating has come.
+
+    Ranking a catalogue makes thousands of those at once, and few are ever rated. So while they are
+    most of what waits, they make room for each other and leave the predictions with ids alone.
+    """
+
+    _stored = "_pairs"
+
+    def _set_up(self, *parts: Any) -> None:
+        self._pairs: OrderedDict[Hashable, None] = OrderedDict()
+        """Those that were predicted without an id, the oldest first."""
+        super()._set_up(*parts)
 
     def learn_pair(self, x: Features, y: float, time: Any, segment: Hashable) -> None:
         pair = x["user"], x["item"]
@@ -44,9 +56,18 @@ class PairBlend(BlendRegressor, tag="pair blend"):
             at_hand = last is not None and (last["user"], last["item"]) == pair
             self.learn_one(x, y, id=None if at_hand else pair, time=time, segment=segment)
             self._pending.forget(pair)
+            self._pairs.pop(pair, None)
 
     def _remember(self, x: Features, id: Hashable) -> None:
-        super()._remember(x, (x["user"], x["item"]) if id is None else id)
+        pending, pairs = self._pending, self._pairs
+        if id is None:
+            pairs[id := (x["user"], x["item"])] = None
+            pairs.move_to_end(id)
+        rows, most = pending.rows_by_id, pending.most(self._core.served)
+        while len(rows) >= most and id not in rows and len(pairs) > max(most // 2, 1):
+            if (oldest := pairs.popitem(last=False)[0]) in rows:
+                pending.expire(rows[oldest])
+        super()._remember(x, id)
 
 
 @dataclass(eq=False, repr=False)
@@ -60,8 +81,19 @@ class BlendRanker(Delegating, Stateful, ClonesFresh, reco.base.Ranker, tag="blen
     ----------
     models
         River rankers, by name or in a list. Their scores must be predictions of the same rating.
-    loss, rule, windows, switches, alert, max_pending
-        As for `BlendRegressor`.
+    loss
+        The loss of a predicted rating: its name, or a river loss.
+    rule
+        The rule that weighs the rankers. The default tunes itself.
+    windows
+        The recent spans that the report covers beside the lifetime, in rounds or such as "1h".
+    switches
+        How often the best sequence of rankers in hindsight may change ranker.
+    alert
+        The alert's margin and budget.
+    max_pending
+        The most predictions that wait for a rating. Past it the oldest expires, but half of the
+        room is kept for those with an `id` if they need it.
 
     Examples
     --------

@@ -120,9 +120,12 @@ class Pending(Stateful, tag="pending"):
         held = len(self.waiting) + len(self.passed)
         for _ in range(min(held, held + room - self.most(served))):
             self.owed -= self.owed > 0 and not self.passed
-            self.release(next(iter(self.passed or self.waiting)), answered=False)
-            self.counts["expired"] += 1
-            self.forgetful = True
+            self.expire(next(iter(self.passed or self.waiting)))
+
+    def expire(self, row: int) -> None:
+        self.release(row, answered=False)
+        self.counts["expired"] += 1
+        self.forgetful = True
 
     def give_back(self, served: Served, rows: list[int]) -> None:
         """Free a batch's rows, and the memory of a batch larger than the limit."""

@@ -6,6 +6,7 @@ place. A run becomes the values of its records.
 
 import io
 import pickle
+from collections import OrderedDict
 from typing import Any, ClassVar
 
 import numpy as np
@@ -151,6 +152,8 @@ class Migration(Reader):
                 return {"start": 0}
             case "window history":
                 return {"since": 0, "exact": not old["timed"] and old["length"] <= LONGEST_EXACT}
+            case "pair blend":
+                return {"pairs": OrderedDict()}
             case "arm tracker":
                 return {"roster": components.find("roster")()}
             case "arm weights":
