@@ -113,6 +113,9 @@ class ArmTracker(OffPolicyTracker, tag="arm tracker"):
 
     def configure(self, *settings: Any) -> None:  # type: ignore[override]
         super().configure(*settings)
+        if len((state := self._tracking).names) > state.limit:
+            state._make_room(self._deserving()[: state.limit], 0)
+            state._index_names()
         self._restore()
 
     @property
@@ -175,12 +178,11 @@ class ArmTracker(OffPolicyTracker, tag="arm tracker"):
         room, whole = max(state.limit - len(state.names), 0), len(slots) == draw.offered
         if room < len(new) and whole and self.roster.admits(len(new) - room, state.limit):
             known = [state.names[slot] for slot in slots.values() if slot != UNKNOWN]
-            staying = self._suspects() + self.roster.ranked(self._present())
-            self._seat(distinct(known + new + staying)[: state.limit])
+            self._seat(distinct(known + new + self._deserving())[: state.limit])
         elif room:
             self._seat(new[:room])
         elif whole:
-            self.roster.meet(new[self.roster.rounds % len(new)], state.limit)
+            self.roster.meet(new[self.roster.left % len(new)], state.limit)
 
     def _review(self) -> None:
         state = self._tracking
@@ -194,6 +196,10 @@ class ArmTracker(OffPolicyTracker, tag="arm tracker"):
         """Track these arms. Others leave if their seats are needed."""
         self._tracking.admit(dict.fromkeys(arms))
         self._restore()
+
+    def _deserving(self) -> list[Arm]:
+        """The tracked arms, the last to lose its seat first."""
+        return distinct(self._suspects() + self.roster.ranked(self._present()))
 
     def _present(self) -> list[Arm]:
         """The tracked arms that have been on offer within the length of a term."""

@@ -192,7 +192,7 @@ def logged(
 def _packed(described: Described) -> Any:
     """As bytes, a quarter of the size of the dicts, unless a name cannot be written that way."""
     try:
-        return _encode(described)
+        return memoryview(_encode(described)).tobytes()  # The encoder leaves spare room.
     except (TypeError, ValueError, OverflowError):
         return (*described,)
 

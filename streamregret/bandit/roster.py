@@ -28,10 +28,11 @@ class Roster(Stateful, tag="roster"):
     rewards are, an arm is not judged before decisions that name it have been settled.
     """
 
-    _stored = "term rounds showings guests newcomers"
+    _stored = "term left showings guests newcomers"
 
     def __init__(self) -> None:
-        self.term = self.rounds = 0
+        self.term, self.left = 0, FIRST_TERM
+        """The number of reviews so far, and of rounds until the next."""
         self.showings: dict[Arm, float] = {}
         """How often each arm was shown. The counts halve at each review."""
         self.guests: dict[Arm, None] = {}
@@ -46,8 +47,9 @@ class Roster(Stateful, tag="roster"):
             showings[arm] = showings.get(arm, 0.0) + 1
         if len(showings) > COUNTED:
             self.showings = self.most_shown(COUNTED // 2)
-        self.rounds += draw.term >= self.term
-        return self.rounds >= FIRST_TERM and self.rounds >= self.length
+        if draw.term >= self.term:
+            self.left -= 1
+        return self.left == 0
 
     @property
     def length(self) -> int:
@@ -87,9 +89,12 @@ class Roster(Stateful, tag="roster"):
         seated = {*map(key, present)}
         guests = [arm for arm in self.guests if key(arm) not in seated]
         guests = guests[-max(seats // GUESTS, 1) :] if seats > 1 else []
-        ranked = self.ranked(present, [arm for arm in self.showings if key(arm) not in seated])
+        # With no guests, nobody was left out: any other arm that was shown has since gone.
+        others = [arm for arm in self.showings if key(arm) not in seated] if self.guests else []
+        ranked = self.ranked(present, others)
         self.showings = {arm: count / 2 for arm, count in self.showings.items() if count >= 1}
-        self.term, self.rounds, self.guests = self.term + 1, 0, {}
+        self.term += 1
+        self.left, self.guests = self.length, {}
         return distinct([*kept, *guests, *ranked])[:seats]
 
 

@@ -1,9 +1,11 @@
 """What holds for every policy."""
 
 import collections
+import copy
 import functools
 import json
 import math
+import multiprocessing
 import pickle
 import random
 import threading
@@ -282,6 +284,117 @@ def test_a_report_from_another_thread_changes_no_decision():
     assert decisions == play(sr.AdaptiveBandit(seed=1), 5000)
 
 
+def through_a_file(policy, path):
+    sr.save(policy, path / "policy")
+    return sr.load(path / "policy")
+
+
+def through_pickle(policy, path):
+    return pickle.loads(pickle.dumps(policy))
+
+
+def twenty(policy):
+    return [policy.decide(range(100)) for _ in range(20)]
+
+
+def assert_independent(first, second):
+    assert not {d.id for d in first} & {d.id for d in second}
+    assert sum(a.arm == b.arm for a, b in zip(first, second, strict=True)) < 10
+
+
+@pytest.mark.parametrize("copied", [through_a_file, through_pickle, lambda p, _: copy.deepcopy(p)])
+def test_copies_draw_alike_only_with_a_seed_and_until_they_are_reseeded(make, copied, tmp_path):
+    unseeded, seeded = make(seed=None), make()
+    first, second = (twenty(copied(unseeded, tmp_path)) for _ in range(2))
+    assert_independent(first, second)
+    assert_independent(first, twenty(unseeded))
+
+    twin, replica = copied(seeded, tmp_path), copied(seeded, tmp_path)
+    replica.reseed()
+    decisions = twenty(seeded)
+    assert twenty(twin) == decisions
+    assert_independent(twenty(replica), decisions)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_the_two_processes_of_a_fork_draw_alike_only_with_a_seed():
+    policies = sr.AdaptiveBandit(), sr.AdaptiveBandit(seed=1)
+    context = multiprocessing.get_context("fork")
+    here, there = context.Pipe()
+    (child := context.Process(target=lambda: there.send([*map(twenty, policies)]))).start()
+    assert here.poll(60)
+    unseeded, seeded = here.recv()
+    child.join()
+    assert_independent(unseeded, twenty(policies[0]))
+    assert seeded == twenty(policies[1])
+
+
+@pytest.mark.parametrize("k", [1, 3])
+def test_a_large_offers_propensities_are_its_frequencies_and_its_probabilities(k):
+    policy, luck, rounds = sr.AdaptiveContextualBandit(seed=1), random.Random(0), 15_000
+    policy.register({arm: {"x": luck.random()} for arm in range(200)})
+    for _ in range(15):
+        decision = policy.decide(None, USER, k)
+        policy.reward(decision.id, {arm: luck.random() < 0.3 for arm in decision.arms})
+    counts, stated = np.zeros((2, 200, k))
+    for _ in range(rounds):
+        _, arms, propensities = policy.decide(None, USER, k)
+        counts[arms, range(k)] += 1
+        stated[arms, range(k)] = propensities
+    assert (abs(counts - rounds * stated) < 5 * np.sqrt(rounds * stated) + 3).all()
+    chances, everywhere = np.array([*policy.probabilities(None, USER, k).values()]), counts.all(1)
+    assert everywhere.sum() > 10
+    assert stated.sum(axis=1)[everywhere] == pytest.approx(chances[everywhere])
+
+
+def test_logged_decisions_teach_and_are_left_out_of_the_regret(make):
+    policy, luck = make(), random.Random(0)
+    for _ in range(400):
+        shown = luck.sample(ARMS, 2)
+        rewards = [luck.random() < RATES[arm] for arm in shown]
+        policy.learn_logged(shown, rewards, [1 / 3] * 2, offered=ARMS)
+    report = policy.report()
+    assert (report.rounds, report.counts["logged"]) == (0, 400)
+    assert policy.probabilities(ARMS)["b"] > 0.6
+
+
+@pytest.mark.parametrize("features", ["inline", "registered", "offered"])
+def test_a_logged_items_features_carry_over_however_they_are_given(features):
+    policy, luck = sr.AdaptiveContextualBandit(seed=1), random.Random(0)
+    for t in range(300):
+        items = {f"{t} {x}": {"x": x} for x in (-1.0, 1.0)}
+        arm = luck.choice([*items])
+        policy.register(items if features == "registered" else {})
+        shown = {arm: items[arm]} if features == "inline" else [arm]
+        offered = items if features == "offered" else None
+        policy.learn_logged(shown, [items[arm]["x"] > 0], [0.5], offered=offered, position=2)
+    assert policy.probabilities({"p": {"x": -1.0}, "q": {"x": 1.0}})["q"] > 0.9
+
+
+def test_warming_takes_what_was_learnt_and_nothing_else(make):
+    play(teacher := make(seed=2), 500)
+    teacher.decide(ARMS)
+    pupil, cold, learnt = make(), make(), teacher.probabilities(ARMS)
+    pupil.warm_from(teacher)
+    assert pupil.probabilities(ARMS) == learnt
+    assert (pupil.report().rounds, pupil.report().counts["pending"]) == (0, 0)
+    assert pupil._sampler.counter == cold._sampler.counter
+    play(pupil, 300, {"a": 1.0, "b": 0.0, "c": 0.0})
+    assert pickle.loads(pickle.dumps(pupil)).probabilities(ARMS) == pupil.probabilities(ARMS)
+    assert pupil.probabilities(ARMS) != teacher.probabilities(ARMS) == learnt
+
+
+def test_a_warmed_policy_keeps_its_own_settings():
+    for teacher, pupil in [
+        (sr.AdaptiveBandit(seed=1), sr.AdaptiveBandit(exploration=1.0)),
+        (sr.Exp3S(seed=1), sr.Exp3S(gamma=1.0)),
+    ]:
+        play(teacher, 300)
+        pupil.warm_from(teacher)
+        assert pupil.probabilities(ARMS) == pytest.approx(dict.fromkeys(ARMS, 1 / 3))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -300,6 +413,17 @@ def test_a_report_from_another_thread_changes_no_decision():
         (lambda p: p.reward("list", {"z": "x"}, time=1), "a reward must be a finite number"),
         (lambda p: p.reward("one", 1), "needs each round's time"),
         (lambda p: p.reward("list", {"z": 1}), "needs each round's time"),
+        (lambda p: p.decide(), "no arms were offered, and no items are registered"),
+        (lambda p: p.decide([{"price": 1}]), 'needs an "id"'),
+        (lambda p: p.decide(["a", {"id": None}]), 'needs an "id"'),
+        (lambda p: p.decide(range(3000), k=2001), "a list holds up to 2,000 arms, not 2,001"),
+        (lambda p: p.learn_logged(["a"], 1, [0.5]), "one for each shown arm"),
+        (lambda p: p.learn_logged(["a", "b"], [1, 0], [0.5, 0]), "a propensity must be above 0"),
+        (lambda p: p.learn_logged(["a", "b"], [1, "x"], [1, 1]), "a reward must be a finite"),
+        (lambda p: p.learn_logged(["a"], [1], [1], position=0), "a position is a whole number"),
+        (lambda p: p.learn_logged(["a", "b"], [1, 0], [1, 1], offered=1), "only 1 were on offer"),
+        (lambda p: p.warm_from(sr.Exp3S()), "only from its own kind of policy"),
+        (lambda p: p.configure(max_challengers=0), "max_challengers must be at least 1"),
         (lambda p: sr.AdaptiveBandit(max_pending=0), "max_pending must be at least 1"),
         (lambda p: sr.AdaptiveBandit(exploration=5), "exploration is a share from 0 to 1"),
         (lambda p: sr.AdaptiveBandit(max_arms=0), "must hold at least 1 entry"),

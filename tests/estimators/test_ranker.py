@@ -112,3 +112,25 @@ def test_only_rankers_are_taken():
 def test_on_movielens_it_beats_each_member(data):
     errors = rankers.errors(rankers.ratings(data)[:10_000])
     assert errors.pop("BlendRanker") < min(errors.values())
+
+
+def test_ranking_more_than_can_wait_leaves_a_waiting_id_and_the_latest_ranking():
+    play(ranker := blend(max_pending=100), RATINGS)
+    served, before = ranker.predict_one(0, 1, id="r1"), ranker.report().windows["all"].loss
+    for user in range(10):
+        ranker.rank(user, set(range(60)))
+        ranker = pickle.loads(pickle.dumps(ranker))
+    ranker.learn_one(0, 1, 9.0, id="r1")
+    assert ranker.report().windows["all"].loss - before == pytest.approx((served - 9) ** 2)
+    ranker.learn_one(9, 0, 1.0)
+    counts = ranker.report().counts
+    assert (counts["unmatched"], counts["expired"], ranker.report().rounds) == (0, 501, 202)
+
+
+def test_ids_that_are_never_rated_leave_room_for_a_ranking():
+    ranker = blend(max_pending=100)
+    for id in range(300):
+        ranker.predict_one(0, 1, id=id)
+    ranker.rank(5, set(range(40)))
+    ranker.learn_one(5, 0, 1.0)
+    assert (ranker.report().rounds, ranker.report().counts["unmatched"]) == (1, 0)

@@ -42,3 +42,15 @@ def test_bad_events_are_refused_as_they_arrive():
     with pytest.raises(ValueError, match="reward must be a finite number"):
         log.click("a", 0, "yes")
     assert log.report().counts["waiting"] == 0
+
+
+def test_past_max_pending_the_newest_are_dropped_and_a_share_is_still_scored():
+    log = ClickJoin(wait=120, max_pending=100)
+    for t in range(1200):
+        show(log, t, t)
+        if t == 110:
+            log.click(0, t), log.click(105, t)
+    log.finish()
+    report = log.report()
+    assert report.windows["all"].loss == -1
+    assert report.rounds == 1200 - report.counts["evicted"] > 950
