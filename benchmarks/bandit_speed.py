@@ -7,12 +7,16 @@ The command is timed in this process, from opening a JSON Lines file to the repo
 impression is an event, each click another, and every round is held for 100 seconds. The peer reads
 the lines with `json`, holds the rounds in a dict, checks nothing, and runs `ThompsonSampling` or,
 for a log, three of `vw-estimators` for each challenger.
+
+A list is 5 items with 5 features each, for a user with 10, after 300 rounds of learning.
 """
 
 import functools
+import gc
 import json
 import random
 import tempfile
+import tracemalloc
 from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +27,8 @@ from river import bandit
 import streamregret as sr
 from benchmarks.bandits import Wabbit
 from benchmarks.harness import Options, Table, cpu_seconds
+from streamregret.bandit.decisions import Draw
+from streamregret.bandit.offers import Offer
 from streamregret.runtime.job import Job, JoinSettings
 from streamregret.runtime.runner import Runner
 
@@ -75,6 +81,68 @@ def with_features(arms):
         policies = sr.AdaptiveContextualBandit(), Wabbit()
         jobs = (functools.partial(with_context, policy, requests) for policy in policies)
         yield calls, arms, "Vowpal Wabbit", *race(len(requests), *jobs)
+
+
+def trained(offers, items=None):
+    policy = sr.AdaptiveContextualBandit(seed=0)
+    policy.register(items or {})
+    for t in range(300):
+        decision = policy.decide(offers[t % len(offers)], features("u", 10), k=5)
+        policy.reward(decision.id, {arm: luck.random() < 0.05 for arm in decision.arms})
+    return policy
+
+
+def inline(count):
+    return [{"id": f"item {n}", **features("i", 5)} for n in luck.sample(range(2 * count), count)]
+
+
+def lists():
+    def row(name, offers, items=None):
+        policy, user = trained(offers, items), features("u", 10)
+        draws = [policy.draw(Offer(offer, policy._catalogue), user, 5)[:2] for offer in offers]
+        logged = [(arms, user, draw.notes()) for draw, arms in draws]
+        seconds = cpu_seconds(
+            lambda: [policy.forget(policy.decide(offer, user, k=5).id) for offer in offers],
+            lambda: [policy.settle(Draw.from_notes(*each), 0, None) for each in logged],
+        )
+        return name, *(each / len(offers) * 1e6 for each in seconds)
+
+    items = {f"item {n}": features("i", 5) for n in range(20_000)}
+    halves = [luck.sample([*items], 10_000) for _ in range(50)]
+    yield row("50 with their features", [inline(50) for _ in range(200)])
+    yield row("500 with their features", [inline(500) for _ in range(50)])
+    yield row("the same 10,000 registered", halves[:1] * 50, items)
+    yield row("a new 10,000 of 20,000 registered", halves, items)
+
+
+def kilobytes(make):
+    tracemalloc.start()
+    kept = make()
+    gc.collect()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    del kept
+    return held / 1000
+
+
+def memory():
+    def seasoned(arms):
+        decisions(policy := sr.AdaptiveBandit(seed=0), [[*range(arms)]] * 4000)
+        return policy
+
+    def waiting():
+        for _ in range(2000):
+            policy.decide(*json.loads(request), k=5)
+        policy.decide(["lets go of the latest offer"])
+
+    seasoned(50)
+    few, many = (kilobytes(functools.partial(seasoned, arms)) for arms in (500, 1000))
+    yield "an arm, on average over 500", few / 500
+    yield "each of the next 500", (many - few) / 500
+    for size in 20, 500:
+        request = json.dumps([offer := inline(size), features("u", 10)])
+        policy = trained([offer])
+        yield f"a waiting list from {size} items", kilobytes(waiting) / 2000
 
 
 def write(path, rounds, fields):
@@ -147,6 +215,8 @@ def run(options: Options) -> Iterator[Table]:
         ["calls", "arms", "peer", "ours", "the peer's", "times as fast"],
         (row for rows in (without_features, with_features) for arms in sizes for row in rows(arms)),
     )
+    yield Table("Microseconds for a list", ["items on offer", "decide", "settle"], lists())
+    yield Table("Memory", ["of", "kB"], memory())
     with tempfile.TemporaryDirectory() as folder:
         yield Table(
             "Microseconds for a round through the command, with late clicks",

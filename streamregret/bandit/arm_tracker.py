@@ -16,7 +16,8 @@ from streamregret.offpolicy.tracker import OffPolicyTracker
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
-MAX_CHALLENGERS = 32
+MAX_CHALLENGERS = 20
+"""A tracked arm takes some 64 kB with the default window."""
 SIEVE = 4096
 PROMISING = 1.5
 """An arm is worth watching on if the alert's bets on it have multiplied their money by this."""
@@ -111,7 +112,7 @@ class ArmTracker(OffPolicyTracker, tag="arm tracker"):
         self._challengers: tuple[Arm, ...] = ()
         self._staged: tuple[Arm, ...] | None = None
 
-    def configure(self, *settings: Any) -> None:  # type: ignore[override]
+    def configure(self, *settings: Any) -> None:
         super().configure(*settings)
         if len((state := self._tracking).names) > state.limit:
             state._make_room(self._deserving()[: state.limit], 0)

@@ -15,7 +15,7 @@ import river.base
 
 from streamregret.bandit.arm_tracker import ArmTracker
 from streamregret.bandit.catalogue import Catalogue
-from streamregret.bandit.decisions import UNDESCRIBED, Decision, Described, Draw, logged
+from streamregret.bandit.decisions import UNDESCRIBED, Decision, Described, Draw, interned, logged
 from streamregret.bandit.features import NO_FEATURES, Context, Features, flatten
 from streamregret.bandit.offers import Arm, Arms, Offer
 from streamregret.bandit.positions import Positions
@@ -233,7 +233,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             return self._chances(offer, self._features(context), length(k, offer))
 
     def report(self, detail: bool = True) -> Report:
-        """Estimated regret against each arm, in lost reward. Safe to take from another thread."""
+        """Estimated regret against each tracked arm, in lost reward. Safe from another thread."""
         with self._lock:
             report = self._tracker.report(detail)
             counts = report.counts | self._tally | {"pending": self._pending.count}
@@ -246,7 +246,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
 
     @property
     def ranking(self) -> list[Arm]:
-        """The latest decision's offer, the likeliest choice first."""
+        """The latest decision's offer, the likeliest first. If it has none, the arms shown most."""
         with self._lock:
             chances = self._weights(self._latest)
         return sorted(chances, key=chances.__getitem__, reverse=True)
@@ -284,6 +284,9 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         sampler.stage(offer)
         self._strategy.weigh(offer, features, k)
         self._latest = offer, features
+        arms: tuple[Arm, ...]
+        chances: tuple[float, ...]
+        propensities: tuple[float, ...]
         if k == 1:
             index, chance = sampler.draw()
             shown, arms, turn = [index], (offered[index],), -1
@@ -291,7 +294,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         else:
             turn = sampler.draw_list(k, self._positions.turning())
             shown, propensities = sampler.shown[:k].tolist(), (*sampler.propensities[:k].tolist(),)
-            arms = (*map(offered.__getitem__, shown),)
+            arms = interned(map(offered.__getitem__, shown))
             chances = (*map(sampler.chances.item, shown),)
         described = Described(features, (), NO_FEATURES) if features else UNDESCRIBED
         if self.contextual and offer.names:

@@ -37,6 +37,8 @@ class Catalogue(Stateful, tag="catalogue"):
     # An item that changes gets a new row, and the dead rows go when they outweigh the live ones.
     _transient = """_lock revision names items _ids _rows _columns _arrays _row_keys _live_values
         _whole"""
+    _live_values: int
+    _whole: tuple[list[Any], IntVector, IntVector] | None
 
     def __init__(self) -> None:
         self._lock = new_lock()
@@ -133,14 +135,14 @@ class Catalogue(Stateful, tag="catalogue"):
         self.names += fresh
         columns = np.array([self._columns[name] for name in names], np.int64)[items.columns]
         starts = items.starts[1:] + self.items.values.size
-        more = item_keys(*fresh), starts, columns, items.values
+        more: tuple[Any, ...] = item_keys(*fresh), starts, columns, items.values
         sizes, first = [part.size for part in self.items], self.items.starts.size - 1
         self._arrays = Items(*map(_extended, self._arrays, sizes, more))
-        parts = zip(self._arrays, sizes, more, strict=True)
+        parts: Any = zip(self._arrays, sizes, more, strict=True)
         self.items = Items(*(array[: size + added.size] for array, size, added in parts))
         self._row_keys = _extended(self._row_keys, first, keys(ids))
         self._live_values += items.values.size
-        self._whole: tuple[list[Any], IntVector, IntVector] | None = None
+        self._whole = None
         for row, id in enumerate(ids, first):
             self._ids[text := spelling(id)] = id
             self._rows.update(dict.fromkeys(_aliases(text), row))

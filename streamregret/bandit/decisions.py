@@ -107,7 +107,7 @@ class Draw(Stateful, tag="draw"):
         """The rewards that have come so far, by position."""
 
     def _restore(self) -> None:
-        self.challengers = interned(self.challengers)
+        self.arms, self.challengers = interned(self.arms), interned(self.challengers)
 
     @property
     def described(self) -> Described:
@@ -143,7 +143,9 @@ class Draw(Stateful, tag="draw"):
             raise ValueError(f"the notes of a draw do not fit the arms shown, {arms!r}")
         described = Described(flatten(context), read.features, read.sample_features)
         rivals = interned(read.challengers), read.term
-        return cls((*arms,), read.chances, read.offered, *rivals, read.turn, read.sample, described)
+        return cls(
+            interned(arms), read.chances, read.offered, *rivals, read.turn, read.sample, described
+        )
 
     def position(self, arm: Arm) -> int | None:
         """Where the arm was shown, if it was."""
@@ -163,7 +165,7 @@ class Draw(Stateful, tag="draw"):
 
 
 def logged(
-    arms: Arms, rewards: Any, propensities: Any, offered: Arms | Offer | int, catalogue: Catalogue
+    arms: Arms, rewards: Any, propensities: Any, offered: Any, catalogue: Catalogue
 ) -> tuple[Draw, list[float]]:
     """A decision that something else made, without its context, and its checked rewards."""
     shown = Offer(() if arms is None else arms, catalogue)

@@ -87,12 +87,13 @@ class SharedWeights(Strategy, tag="shared weights"):
         """The weights are rescaled so that a fixed offer's mean, the paper's W / K, stays 1."""
         arms, slot, t = self.arms, self.arms.claim(arm), self.rewards.count
         size = offered if offered else arms.count
-        shared = math.e * (1 / t if math.isnan(self.alpha) else self.alpha)
+        known = max(size, arms.count)
+        shared = math.e * (1 / t if math.isnan(self.alpha) else self.alpha) * size / known
         gain = self._exploration(size, t) * self.rewards.unit(reward) * importance / size
         # Its own draws cannot gain more than 1, but a log's propensities may be tiny.
         growth = arms.weight(slot) * math.expm1(min(gain, 1.0))
         arms.weights[slot] += growth / arms.scale
-        arms.share(shared, 1 / (1 + growth / size + shared))
+        arms.share(shared, 1 / (1 + growth / known + shared))
 
 
 class Exp3S(Policy, tag="exp3s"):
@@ -106,7 +107,8 @@ class Exp3S(Policy, tag="exp3s"):
     The paper takes a fixed offer, rewards in [0, 1] and the default gamma and alpha of round T. Its
     expected regret against any sequence of S segments is then O(S sqrt(K T ln(K T))). Here the
     defaults follow the round and the rewards' range is learnt, so neither need be known. When
-    offers differ, every arm gets the shared weight, and a new arm is one that has earned nothing.
+    offers differ, the shared weight is spread over all the arms that it remembers, and a new arm is
+    one that has earned nothing.
 
     Parameters
     ----------

@@ -73,7 +73,8 @@ def _by_field(items: Sequence[Any], id_field: str | None) -> tuple[Items, list[A
     if {*map(type, items)} != {dict} or len({*map(len, items)}) > 1:
         return None
     fields = [field for field in items[0] if id_field is None or field != id_field]
-    width, names = len(fields), []
+    width = len(fields)
+    names: list[Any] = []
     columns, values = [0] * (count * width), [1.0] * (count * width)
     for j, field in enumerate(fields):
         cells = [*map(operator.itemgetter(field), items)]

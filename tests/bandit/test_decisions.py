@@ -34,7 +34,7 @@ def test_a_process_that_only_settles_logged_notes_learns_what_the_one_that_drew_
     assert 0.5 < sum(trainer.report().weights.values()) < 1.001
 
 
-@pytest.mark.parametrize("size", [32, 200])
+@pytest.mark.parametrize("size", [20, 200])
 def test_a_waiting_decision_holds_under_2_kB(size):
     luck, policy = random.Random(0), sr.AdaptiveContextualBandit(seed=1)
     text = json.dumps(request(luck, size))

@@ -61,8 +61,8 @@ def test_the_favourite_stays_and_others_get_a_look_however_late_the_rewards(wait
         offers = [[*range(200)]] * (2 * wait + 2000)
         play(policy, offers, lambda arm: 0.8 if arm == 170 else 0.05, wait, k)
         seen.append(tracked(policy))
-    assert all(170 in each and len(each) <= 32 for each in seen[1:])
-    assert 2 <= len(seen[3] - seen[2]) <= 16
+    assert all(170 in each and len(each) <= 20 for each in seen[1:])
+    assert 2 <= len(seen[3] - seen[2]) <= 12
     assert 170 in [*policy.report().weights][:k]
     assert len(policy.ranking) == 200
 
@@ -88,7 +88,7 @@ def test_a_stored_policy_is_as_small_after_a_large_offer_and_reports_the_same():
         play(policy, [[*range(size)]] * 50, lambda arm: 0.1)
         sizes.append(len(stored := pickle.dumps(policy)))
     assert sizes[1] < sizes[0] + 2000
-    assert len(policy.report().weights) <= 32
+    assert len(policy.report().weights) <= 20
     assert pickle.loads(stored).report() == policy.report()
 
 
