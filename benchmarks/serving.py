@@ -1,15 +1,16 @@
 """The HTTP service's speed beside Vowpal Wabbit's behind the same server, and its latency.
 
 A request has 10 user features, and asks for 5 of 50 items that have 5 features each, drawn anew
-from 500. One client sends requests back to back on one connection. CPU time is the whole
+from 500. A client keeps 16 connections busy. CPU time is the whole
 process's: for ours, that has the log, the trainer and its checkpoints. "Learning" has a wait of
 one second and a click on one list in ten. A replica's trainer and broker are other processes.
 
-Latency is at 500 requests a second. When busy, the service checkpoints and reloads twice a second,
-and another process scrapes it four times a second.
+Latency is on one connection, at 500 requests a second. When busy, the service checkpoints and
+reloads twice a second, and another process scrapes it four times a second.
 """
 
 import contextlib
+import itertools
 import json
 import multiprocessing
 import random
@@ -48,26 +49,39 @@ def requests(registered=False):
     return [post("/decide", {"arms": o, "context": features("u", 10), "k": 5}) for o in offers]
 
 
-def load(program, asked, seconds, clicks=False, pause=0.0):
-    """Each decision's latency."""
-    latencies, end = [], time.perf_counter() + seconds
-    with socket.create_connection(("127.0.0.1", program.port)) as line, line.makefile("rb") as file:
-
-        def exchange(request):
-            line.sendall(request)
-            assert b" 20" in (status := file.readline()), status
-            headers = dict(h.split(b":", 1) for h in iter(file.readline, b"\r\n"))
-            return file.read(int(headers[b"content-length"]))
-
+def load(program, asked, seconds, clicks=False, pause=0.0, connections=1):
+    """Each decision's latency. Every connection is sent a request, and then all are read."""
+    latencies, end, asked = [], time.perf_counter() + seconds, itertools.cycle(asked)
+    with contextlib.ExitStack() as stack:
+        lines = [stack.enter_context(Line(program.port)) for _ in range(connections)]
         while (start := time.perf_counter()) < end:
-            answer = exchange(asked[len(latencies) % len(asked)])
-            latencies.append(time.perf_counter() - start)
-            if clicks and luck.random() < 0.1:
-                answer = json.loads(answer)
-                exchange(post("/reward", {"id": answer["id"], "reward": answer["arms"][:1]}))
+            for line in lines:
+                line.sendall(next(asked))
+            for line in lines:
+                answer = line.answer()
+                latencies.append(time.perf_counter() - start)
+                if clicks and luck.random() < 0.1:
+                    answer = json.loads(answer)
+                    line.sendall(
+                        post("/reward", {"id": answer["id"], "reward": answer["arms"][:1]})
+                    )
+                    line.answer()
             if pause:
                 time.sleep(max(start + pause - time.perf_counter(), 0))
     return latencies
+
+
+class Line(socket.socket):
+    def __init__(self, port):
+        super().__init__()
+        self.connect(("127.0.0.1", port))
+        self.file = self.makefile("rb")
+
+    def answer(self):
+        status = self.file.readline()
+        assert b" 20" in status, status
+        headers = dict(header.split(b":", 1) for header in iter(self.file.readline, b"\r\n"))
+        return self.file.read(int(headers[b"content-length"]))
 
 
 def rate(program, seconds, registered=False, clicks=False):
@@ -75,10 +89,10 @@ def rate(program, seconds, registered=False, clicks=False):
     asked = requests(registered)
     if registered:
         program.send("PUT", "/items", ITEMS)
-    load(program, asked, 3, clicks)
+    load(program, asked, 3, clicks, connections=16)
     time.sleep(6)
     before = program.cpu_seconds()
-    count = len(load(program, asked, seconds, clicks))
+    count = len(load(program, asked, seconds, clicks, connections=16))
     time.sleep(6)
     return count / (program.cpu_seconds() - before)
 

@@ -1,6 +1,5 @@
 """The one HTTP stack: a table of routes as an ASGI application, served by uvicorn."""
 
-import asyncio
 import hmac
 import ipaddress
 import re
@@ -17,8 +16,6 @@ LOCAL_HOST = re.compile(rb"(localhost|host\.docker\.internal|[\d.]+|\[[\da-f:.]+
 FOREIGN_HOST = "This server listens on loopback: ask for it as localhost or by its IP address."
 FROM_A_PAGE = "a web page may not call this unless the service has a token"
 NO_TOKEN = "give the service's token, in the header 'Authorization: Bearer TOKEN'"
-PATIENCE = 30
-"""Seconds for a body to arrive."""
 KEEP_ALIVE = 75
 """Seconds. Longer than load balancers keep an idle connection, so that they close it first."""
 
@@ -108,14 +105,10 @@ class Application:
 
 async def _read(receive: Any, headers: dict[bytes, bytes], limit: int) -> bytes:
     parts, size, more = [], 0, True
-    try:
-        async with asyncio.timeout(PATIENCE):
-            while more and max(size, int(headers.get(b"content-length", 0))) <= limit:
-                message = await receive()
-                parts.append(part := message.get("body", b""))
-                size, more = size + len(part), message.get("more_body", False)
-    except TimeoutError:
-        raise HttpError(HTTPStatus.REQUEST_TIMEOUT, f"no whole body in {PATIENCE} s") from None
+    while more and max(size, int(headers.get(b"content-length", 0))) <= limit:
+        message = await receive()
+        parts.append(part := message.get("body", b""))
+        size, more = size + len(part), message.get("more_body", False)
     if more or size > limit:
         raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the body is over {limit:,} bytes")
     return b"".join(parts)

@@ -45,22 +45,17 @@ def _failure(status: int, cause: str) -> Response:
 
 
 def _route(service: Service, operation: Operation) -> Route:
-    decode = msgspec.json.Decoder(operation.request).decode
-
-    def perform(body: bytes) -> Any:
-        return operation.perform(service, decode(body))
-
     async def handle(request: Request) -> Response:
         try:
             if operation.most_bytes > MIB:  # It may take long.
-                answer, receipt = await asyncio.to_thread(perform, request.body)
+                answer, receipt = await asyncio.to_thread(operation.perform, service, request.body)
             else:
-                answer, receipt = perform(request.body)
+                answer, receipt = operation.perform(service, request.body)
             if receipt:
                 if seconds := patience(service, operation):
                     await asyncio.wait([asyncio.wrap_future(receipt)], timeout=seconds)
                 confirm(service, operation, receipt)
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             status = STATUSES.get(type(error), HTTPStatus.BAD_REQUEST)
             raise HttpError(status, str(error).replace("`$.", "`")[:1000]) from error
         except LogUnavailable as error:

@@ -1,6 +1,6 @@
 """What a replica of a policy does with each request."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -9,7 +9,7 @@ from msgspec import Raw
 from streamregret.bandit.decisions import WHICH_ARMS
 from streamregret.bandit.offers import Offer
 from streamregret.offpolicy.impression import checked_reward
-from streamregret.runtime.decode.records import MAX_DEPTH, check_depth
+from streamregret.runtime.decode.records import check_depth
 from streamregret.runtime.logs.records import (
     DecisionRecord,
     ItemId,
@@ -24,15 +24,15 @@ from streamregret.serving.service import LARGEST_RECORD, Service, TooLarge, enco
 
 ITEMS_BYTES = LARGEST_RECORD // 4
 """Of one record of items, so that applying it holds up no decision for long."""
+_SCALARS = {float, int, str, bool}
 _read_ids = msgspec.json.Decoder(list[ItemId]).decode
 
 
-def decide(service: Service, request: DecideRequest) -> tuple[ServedDecision, Receipt]:
+def decide(service: Service, request: DecideRequest, body: bytes) -> tuple[ServedDecision, Receipt]:
     given, key = request.id, _key(service, request.context)
-    offer, context = encode(request.arms), encode(request.context)
-    if context.count(b"{") + context.count(b"[") > MAX_DEPTH:
+    if request.context and not _SCALARS.issuperset(map(type, request.context.values())):
         check_depth([request.context])
-    asked = 0 if given is None else hash((offer, context, request.k))
+    asked = 0 if given is None else hash(body)
     with service.lock:
         id = service.new_id() if given is None else id_text(given)
         if answer := service.recent.repeated(id, asked):
@@ -42,7 +42,8 @@ def decide(service: Service, request: DecideRequest) -> tuple[ServedDecision, Re
         on_offer = Offer(request.arms, snapshot.catalogue)
         draw, arms, propensities = adapter.learner.draw(on_offer, request.context, k)
         shown = _read_ids(encode(arms))
-        parts = Raw(encode(draw.notes())), Raw(context), Raw(offer)
+        one_line = body.replace(b"\n", b" ").replace(b"\r", b" ")
+        parts: Any = Raw(encode(draw.notes())), Raw(one_line)
         record = DecisionRecord(service.now(), id, snapshot.version, shown, propensities, *parts)
         receipt = service.log_answer(id, record)
         answer = ServedDecision(
@@ -61,7 +62,7 @@ def _key(service: Service, context: Any) -> str | None:
     return key
 
 
-def reward(service: Service, request: RewardRequest) -> tuple[None, Receipt]:
+def reward(service: Service, request: RewardRequest, _: bytes) -> tuple[None, Receipt]:
     id, earned = id_text(request.id), _reward(request.reward)
     with service.lock:
         decision = service.recent.get(id)
@@ -73,17 +74,15 @@ def reward(service: Service, request: RewardRequest) -> tuple[None, Receipt]:
 
 
 def _reward(given: Any) -> Reward:
-    if isinstance(given, Mapping):
-        return {str(arm): checked_reward(value) for arm, value in given.items()}
-    if isinstance(given, list | tuple | set):
-        return [*map(str, given)]
-    return checked_reward(given)
+    if isinstance(given, dict):
+        return {arm: checked_reward(value) for arm, value in given.items()}
+    return given if isinstance(given, list) else checked_reward(given)
 
 
-def register(service: Service, items: Items) -> tuple[None, Receipt]:
+def register(service: Service, items: Items, _: bytes) -> tuple[None, Receipt]:
     """The items can be offered here at once, and on other replicas with the next snapshot."""
     check_depth([items])
-    parts, receipt = [*_parts(msgspec.json.decode(encode(items), type=Items))], None
+    parts, receipt = [*_parts(items)], None
     with service.lock:
         service.snapshot.catalogue.register(items)
         for part in parts:

@@ -5,6 +5,8 @@ from concurrent.futures import Future
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
+import msgspec
+
 from streamregret.runtime.decode.records import MAX_DEPTH
 from streamregret.runtime.job import duration
 from streamregret.serving import deciding, messages, predicting
@@ -17,7 +19,7 @@ MIB = 1 << 20
 
 class Operation(NamedTuple):
     summary: str
-    act: Callable[[Service, Any], tuple[Any, Receipt]]
+    act: Callable[[Service, Any, bytes], tuple[Any, Receipt]]
     of_policy: bool
     request: Any
     answer: Any = None
@@ -26,12 +28,13 @@ class Operation(NamedTuple):
     method: str = "POST"
     most_bytes: int = MIB
 
-    def perform(self, service: Service, request: Any) -> tuple[Any, Receipt]:
+    def perform(self, service: Service, body: bytes) -> tuple[Any, Receipt]:
+        """From Python too a request is JSON, so a replica takes just what its trainer will read."""
         if self.of_policy != service.decides:
             does = "decides" if service.decides else "predicts"
             raise ValueError(f"that is not for the {service.job.learner} learner, which {does}")
         try:
-            return self.act(service, request)
+            return self.act(service, msgspec.json.decode(body, type=self.request), body)
         except RecursionError:
             raise ValueError(f"it is nested more than {MAX_DEPTH} deep") from None
 

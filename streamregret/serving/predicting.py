@@ -8,14 +8,16 @@ from streamregret.runtime.logs.records import LabelRecord, PredictionRecord
 from streamregret.runtime.logs.service import as_event
 from streamregret.serving.log import Receipt
 from streamregret.serving.messages import LabelRequest, PredictRequest, ServedPrediction
-from streamregret.serving.service import Service, encode, id_text
+from streamregret.serving.service import Service, id_text
 
 _REQUESTS = Partition("requests")
 
 
-def predict(service: Service, request: PredictRequest) -> tuple[ServedPrediction, Receipt]:
+def predict(
+    service: Service, request: PredictRequest, body: bytes
+) -> tuple[ServedPrediction, Receipt]:
     given, features = request.id, request.features
-    asked = 0 if given is None else hash(encode(features))
+    asked = 0 if given is None else hash(body)
     with service.lock:
         id = service.new_id() if given is None else id_text(given)
         if answer := service.recent.repeated(id, asked):
@@ -40,7 +42,7 @@ def predict(service: Service, request: PredictRequest) -> tuple[ServedPrediction
     return answer, receipt
 
 
-def label(service: Service, request: LabelRequest) -> tuple[None, Receipt]:
+def label(service: Service, request: LabelRequest, _: bytes) -> tuple[None, Receipt]:
     id, faults = id_text(request.id), Faults()
     with service.lock:
         labels = service.snapshot.decoder.features.labels.read([request.y], faults)

@@ -6,11 +6,8 @@ from concurrent.futures import wait
 from pathlib import Path
 from typing import Any, Self
 
-import msgspec
-
 from streamregret.jobs.arguments import as_settings
 from streamregret.runtime.job import load_job
-from streamregret.serving import messages
 from streamregret.serving.messages import ServedDecision, ServedPrediction
 from streamregret.serving.metrics import ReplicaCollector
 from streamregret.serving.operations import OPERATIONS, confirm, patience
@@ -77,7 +74,7 @@ class Replica:
 
         `arms` is a list of ids, or `{id: features}`, or None for every registered item.
         """
-        request = messages.DecideRequest(arms, context, k, id)  # type: ignore[arg-type]
+        request = {"arms": arms, "context": context, "k": k, "id": id}
         answer: ServedDecision = self._do("decide", request)
         return answer
 
@@ -86,7 +83,7 @@ class Replica:
 
         It returns once the log has it. After `LogUnavailable`, it is safe to call again.
         """
-        self._do("reward", messages.RewardRequest(id, reward))
+        self._do("reward", {"id": id, "reward": reward})
 
     def register(self, items: Mapping[Any, Mapping[str, Any] | None]) -> None:
         """Give items' features by id, so that offers can be bare ids. None removes an item."""
@@ -94,17 +91,16 @@ class Replica:
 
     def predict(self, features: Mapping[str, Any], id: str | int | None = None) -> ServedPrediction:
         """The answer has `id`, `prediction` and `version`, and any `lower` and `upper`."""
-        request = _as_sent({"features": features, "id": id}, messages.PredictRequest)
-        answer: ServedPrediction = self._do("predict", request)
+        answer: ServedPrediction = self._do("predict", {"features": features, "id": id})
         return answer
 
     def label(self, id: str | int, y: Any) -> None:
         """Log a prediction's label. It returns, or raises, as `reward` does."""
-        self._do("label", _as_sent({"id": id, "y": y}, messages.LabelRequest))
+        self._do("label", {"id": id, "y": y})
 
     def _do(self, name: str, request: Any) -> Any:
         operation, service = OPERATIONS[name], self._service
-        answer, receipt = operation.perform(service, request)
+        answer, receipt = operation.perform(service, encode(request))
         if receipt:
             wait([receipt], patience(service, operation))
             confirm(service, operation, receipt)
@@ -134,8 +130,3 @@ class Replica:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _as_sent(request: dict[str, Any], kind: type) -> Any:
-    """As the trainer will read it from the log, so that both take it alike."""
-    return msgspec.json.decode(encode(request), type=kind)

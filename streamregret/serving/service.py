@@ -51,7 +51,7 @@ def _plain(value: Any) -> Any:
     raise ValueError(f"a {type(value).__name__} cannot be logged: give text, numbers or lists")
 
 
-encode = msgspec.json.Encoder(enc_hook=_plain).encode
+encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
 
 
 class Service(contextlib.ExitStack):

@@ -46,7 +46,7 @@ def test_it_learns_and_logs_each_decision_with_its_snapshot(replica, state):
     last, record = served.decide(ARMS, {"weather": "sun"}), logged(state, "decision")[-1]
     assert last.version >= 401 and record["version"] == last.version
     assert (record["arms"], record["propensities"]) == ([last.arm], [last.propensity])
-    assert (record["offer"], record["context"]) == (ARMS, {"weather": "sun"})
+    assert record["request"].items() >= {"arms": ARMS, "context": {"weather": "sun"}}.items()
     served.close()
     assert sr.load(state).reports["default"].rounds == 200
 
@@ -107,7 +107,7 @@ def test_numpy_values_are_logged_as_plain_ones(replica, state):
     decision = served.decide(np.arange(3), {"age": np.float32(2), "tastes": np.ones(2)})
     served.reward(decision.id, np.True_)
     served.close()
-    assert logged(state, "decision")[0]["context"] == {"age": 2, "tastes": [1, 1]}
+    assert logged(state, "decision")[0]["request"]["context"] == {"age": 2, "tastes": [1, 1]}
     assert sr.load(state).reports["default"].windows["all"].loss == -1
 
 

@@ -10,6 +10,7 @@ from msgspec import Raw
 
 MARK = b'{"streamregret"'
 """How every record begins."""
+NULL = Raw(b"null")
 
 ItemId = str | int
 Reward = float | list[ItemId] | dict[str, float]
@@ -20,6 +21,12 @@ class LogRecord(msgspec.Struct, tag_field="streamregret", omit_defaults=True, gc
     time: float
 
 
+class LoggedRequest(msgspec.Struct, gc=False):
+    arms: Raw = NULL
+    """Null stands for the whole catalogue."""
+    context: Raw = NULL
+
+
 class DecisionRecord(LogRecord, tag="decision"):
     id: str
     version: int
@@ -28,9 +35,16 @@ class DecisionRecord(LogRecord, tag="decision"):
     propensities: list[float]
     draw: Raw
     """What else the policy needs to learn from it: `Draw.notes`."""
-    context: Raw
-    offer: Raw
-    """The request's `arms`, or null for the whole catalogue."""
+    request: LoggedRequest
+    """Just as it came."""
+
+    @property
+    def context(self) -> Raw:
+        return self.request.context
+
+    @property
+    def offer(self) -> Raw:
+        return self.request.arms
 
 
 class RewardRecord(LogRecord, tag="reward"):

@@ -65,6 +65,7 @@ def apart(log):
 def decided(policy, id, time, arms, context=None, k=1, catalogue=None):
     """A line of the service's log, with the draw and what it showed."""
     draw, shown, propensities = policy.draw(Offer(arms, catalogue), context, k)
-    raws = (msgspec.Raw(msgspec.json.encode(each)) for each in (draw.notes(), context, arms))
+    request = {"arms": arms, "context": context}
+    raws = (msgspec.Raw(msgspec.json.encode(each)) for each in (draw.notes(), request))
     record = DecisionRecord(time, id, 0, [*shown], [*propensities], *raws)
     return encode_record(record), draw, shown, propensities
