@@ -16,7 +16,7 @@ import numpy as np
 from streamregret.runtime.batches import Batch, Partition
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.protocols import Assignment, Source
-from streamregret.serving.log import Log, LogUnavailable, Receipt
+from streamregret.serving.log import AppendLog, LogUnavailable, Receipt
 
 SEGMENT_BYTES = 256 << 20
 READ_BYTES = 1 << 20
@@ -25,7 +25,7 @@ REST_SECONDS = 0.1
 PARTITION = Partition("log")
 
 
-class LocalLog(Log):
+class LocalLog(AppendLog):
     """A record is with the operating system before `append` returns, so it survives a kill."""
 
     def __init__(self, folder: Path) -> None:

@@ -11,7 +11,7 @@ class LogUnavailable(OSError):
     """The log did not confirm a record. Sending it again is safe: a repeat counts once."""
 
 
-class Log(ABC):
+class AppendLog(ABC):
     problem: str | None = None
     """Why records are not getting through, if they are not."""
     backlog_bytes = 0

@@ -24,7 +24,7 @@ from streamregret.runtime.output.paths import local_path
 from streamregret.runtime.protocols import scheme
 from streamregret.runtime.status import Status
 from streamregret.serving.local_log import LocalLog
-from streamregret.serving.log import Log, LogUnavailable, Receipt
+from streamregret.serving.log import AppendLog, LogUnavailable, Receipt
 from streamregret.serving.messages import LONGEST_ID
 from streamregret.serving.recent import RecentAnswers
 from streamregret.serving.shared_log import SharedLog
@@ -80,7 +80,7 @@ class Service(contextlib.ExitStack):
     def _open(self) -> None:
         job, url = self.job, str(self.job.checkpoint)
         try:
-            self.log: Log = (
+            self.log: AppendLog = (
                 SharedLog(job.log, job) if job.log else LocalLog(local_path(url) / "log")
             )
         except Unavailable as error:

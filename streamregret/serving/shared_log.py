@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job
 from streamregret.runtime.protocols import Sink, open_sink
-from streamregret.serving.log import Log, LogUnavailable, Receipt
+from streamregret.serving.log import AppendLog, LogUnavailable, Receipt
 
 log = logging.getLogger("streamregret")
 
@@ -27,7 +27,7 @@ class Parcel:
         self.receipt: Future[None] = Future()
 
 
-class SharedLog(Log):
+class SharedLog(AppendLog):
     """A thread sends each record until the broker has it. The trainer drops any repeat."""
 
     def __init__(self, url: str, job: Job) -> None:

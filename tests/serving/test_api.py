@@ -66,7 +66,7 @@ BAD = [
     ("/decide", {"arms": ARMS, "context": [1]}, 400, "`context`"),
     ("/decide", {"arms": ARMS, "context": {"n": 10**400}}, 400, "'n'"),
     ("/decide", f'{{"arms": [1], "context": {nested(100)}}}', 400, "deep"),
-    ("/decide", f'{{"arms": [1], "context": {nested(50_000)}}}', 400, "dep"),
+    ("/decide", f'{{"arms": [1], "context": {nested(50_000)}}}', 400, "deep"),
     ("/decide", {"arms": ARMS, "id": "list", "k": 3}, 409, "another request"),
     ("/decide", {"arms": ARMS, "context": {"text": "x" * 950_000}}, 413, "900,000 bytes"),
     ("/decide", {"arms": ARMS, "context": {"text": "x" * 2**20}}, 413, "1,048,576 bytes"),
