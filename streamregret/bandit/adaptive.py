@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from streamregret.bandit.arm_tracker import MAX_CHALLENGERS
 from streamregret.bandit.base import MAX_PENDING, Policy
 from streamregret.bandit.decisions import Described, Draw
 from streamregret.bandit.features import Features
@@ -15,6 +14,7 @@ from streamregret.bandit.rewards import moved
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.strategy import MAX_ARMS, Strategy
 from streamregret.bandit.table import KeyTable
+from streamregret.bandit.tracking.arm_tracker import MAX_CHALLENGERS
 from streamregret.compiled import IntVector, Matrix, PerSlot, Vector, kernel
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths

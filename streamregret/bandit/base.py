@@ -13,13 +13,13 @@ from typing import Any, Self
 import river.bandit
 import river.base
 
-from streamregret.bandit.arm_tracker import ArmTracker
 from streamregret.bandit.catalogue import Catalogue
 from streamregret.bandit.decisions import UNDESCRIBED, Decision, Described, Draw, interned, logged
 from streamregret.bandit.features import NO_FEATURES, Context, Features, flatten
 from streamregret.bandit.offers import Arm, Arms, Offer
 from streamregret.bandit.positions import Positions
 from streamregret.bandit.strategy import Strategy
+from streamregret.bandit.tracking.arm_tracker import ArmTracker
 from streamregret.bandit.waiting import WaitingDraws
 from streamregret.offpolicy.impression import checked_reward
 from streamregret.regret.delegating import Delegating

@@ -6,13 +6,13 @@ from typing import Any
 import river.bandit
 import river.base
 
-from streamregret.bandit.arm_tracker import MAX_CHALLENGERS
 from streamregret.bandit.base import MAX_PENDING, Policy
 from streamregret.bandit.features import Context, flatten
 from streamregret.bandit.offers import Arm
 from streamregret.bandit.reward_models.bilinear import Bilinear
 from streamregret.bandit.reward_models.squarecb import InverseGaps
 from streamregret.bandit.sampling import Sampler
+from streamregret.bandit.tracking.arm_tracker import MAX_CHALLENGERS
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 

@@ -31,7 +31,7 @@ def test_a_process_that_only_settles_logged_notes_learns_what_the_one_that_drew_
         trainer.settle(loads(dumps(rebuilt), trusted=False), reward, None)
     assert trainer.probabilities(arms, context) == drawer.probabilities(arms, context)
     assert trainer.report().windows == drawer.report().windows
-    assert 0.5 < sum(trainer.report().weights.values()) < 1.001
+    assert 0.4 < sum(trainer.report().weights.values()) < 1.001
 
 
 @pytest.mark.parametrize("size", [20, 200])

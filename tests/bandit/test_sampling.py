@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamregret.bandit.arm_tracker import ArmTracker
 from streamregret.bandit.decisions import Draw
 from streamregret.bandit.offers import Offer
 from streamregret.bandit.sampling import SORTED, Sampler
+from streamregret.bandit.tracking.arm_tracker import ArmTracker
 
 WEIGHTS = np.array([0.3, 9.0, 0.1, 1.0, 0.6])
 SCORES = np.array([2.0, 5.0, 1.0, 4.0, 3.0])

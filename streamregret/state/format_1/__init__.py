@@ -155,7 +155,7 @@ class Migration(Reader):
             case "pair blend":
                 return {"pairs": OrderedDict()}
             case "arm tracker":
-                return {"roster": components.find("roster")()}
+                return {"roster": components.find("arm roster")()}
             case "arm weights":
                 return {"scale": 1.0, "shift": 0.0}
             case "adaptive bandit" | "adaptive contextual bandit" | "exp3s":

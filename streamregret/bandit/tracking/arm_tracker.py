@@ -8,8 +8,8 @@ import numpy as np
 from streamregret.bandit.decisions import Draw, interned
 from streamregret.bandit.keys import key, keys
 from streamregret.bandit.offers import Arm, Offer
-from streamregret.bandit.roster import Roster, distinct
 from streamregret.bandit.table import UNKNOWN, KeyTable
+from streamregret.bandit.tracking.roster import ArmRoster, distinct
 from streamregret.compiled import IntVector, Vector, kernel
 from streamregret.offpolicy.accumulator import LogFeed
 from streamregret.offpolicy.tracker import OffPolicyTracker
@@ -103,7 +103,7 @@ class ArmTracker(OffPolicyTracker, tag="arm tracker"):
 
     def __init__(self, windows: Lengths, switches: int, most: int, alert: Alert | None) -> None:
         super().__init__(windows, switches, most, alert, audit=False)
-        self.roster = Roster()
+        self.roster = ArmRoster()
         self._restore()
 
     def _restore(self) -> None:

@@ -20,7 +20,7 @@ COUNTED = 2000
 """The most arms whose showings are counted."""
 
 
-class Roster(Stateful, tag="roster"):
+class ArmRoster(Stateful, tag="arm roster"):
     """Gives the seats to the arms shown most of late, and a few in turn to any others.
 
     It learns only from settled decisions, so the challengers of a decision never depend on its own
