@@ -8,91 +8,17 @@ import numpy as np
 from streamregret.bandit.decisions import Draw, interned
 from streamregret.bandit.keys import key, keys
 from streamregret.bandit.offers import Arm, Offer
-from streamregret.bandit.table import UNKNOWN, KeyTable
+from streamregret.bandit.table import UNKNOWN
 from streamregret.bandit.tracking.roster import ArmRoster, distinct
-from streamregret.compiled import IntVector, Vector, kernel
-from streamregret.offpolicy.accumulator import LogFeed
+from streamregret.bandit.tracking.tracked_arms import TrackedArms
 from streamregret.offpolicy.tracker import OffPolicyTracker
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 MAX_CHALLENGERS = 20
 """A tracked arm takes some 64 kB with the default window."""
-SIEVE = 4096
 PROMISING = 1.5
 """An arm is worth watching on if the alert's bets on it have multiplied their money by this."""
-
-
-class Seats(KeyTable):
-    """Finds the tracked arms by key. Each has the slot that it has in the tracker."""
-
-    def __init__(self, arms: list[Arm]) -> None:
-        super().__init__(len(arms) + 1)
-        self.reserve(len(arms))
-        self._fill(keys(arms))
-
-    @kernel
-    def _fill(self, arms: IntVector) -> None:
-        self.count = arms.size
-        for slot, arm in enumerate(arms):
-            self.keys[slot] = arm
-        self._fill_buckets()
-
-    @kernel(allocates=True)
-    def among(self, offer: IntVector, spare: int) -> IntVector:
-        """Where the offer has the tracked arms, and the first others for the `spare` seats."""
-        found, count = np.empty(self.count + spare, np.int64), 0
-        sieve = np.zeros(SIEVE, np.bool_)  # It spares nearly all arms a search: 5 times as fast.
-        for arm in self.keys[: self.count]:
-            sieve[arm & (SIEVE - 1)] = True
-        for i, arm in enumerate(offer):
-            seated = sieve[arm & (SIEVE - 1)] and self.find(arm) != UNKNOWN
-            if seated or spare > 0:
-                found[count], count, spare = i, count + 1, spare - (not seated)
-        return found[:count]
-
-    @kernel
-    def stage(self, staged: Vector, challengers: IntVector) -> int:
-        """Mark the challengers as present, with 0. Returns how many of them have no seat."""
-        staged[:], unseated = math.nan, 0
-        for arm in challengers:
-            slot = self.find(arm)
-            if slot == UNKNOWN:
-                unseated += 1
-            else:
-                staged[slot] = 0.0
-        return unseated
-
-    @kernel
-    def push_list(
-        self,
-        feed: LogFeed,
-        shown: IntVector,
-        rewards: Vector,
-        chances: Vector,
-        weakest: int,
-        time: float,
-    ) -> bool:
-        """A round against the staged challengers. Returns what `feed.end_round` does.
-
-        No list can show one arm everywhere, so challenger a is the same policy with a always on the
-        list, in place of the weakest arm shown.
-        """
-        for position, chance in enumerate(chances):
-            _set_present(feed.staged, 0.0 if position == weakest else chance)
-            for other, arm in enumerate(shown):
-                slot = self.find(arm)
-                if slot != UNKNOWN and not math.isnan(feed.staged[slot]):
-                    feed.staged[slot] = 1.0 if other == position else chance
-            feed.add_item(rewards[position], chance, math.nan)
-        _set_present(feed.staged, 0.0)
-        return feed.end_round(time)
-
-
-@kernel
-def _set_present(staged: Vector, value: float) -> None:
-    for slot in range(staged.size):
-        staged[slot] = math.nan if math.isnan(staged[slot]) else value
 
 
 class ArmTracker(OffPolicyTracker, tag="arm tracker"):
@@ -107,7 +33,7 @@ class ArmTracker(OffPolicyTracker, tag="arm tracker"):
         self._restore()
 
     def _restore(self) -> None:
-        self._seats: Seats | None = None
+        self._seats: TrackedArms | None = None
         self._offer: Offer | None = None
         self._challengers: tuple[Arm, ...] = ()
         self._staged: tuple[Arm, ...] | None = None
@@ -120,8 +46,8 @@ class ArmTracker(OffPolicyTracker, tag="arm tracker"):
         self._restore()
 
     @property
-    def seats(self) -> Seats:
-        self._seats = self._seats or Seats(self._tracking.names)
+    def seats(self) -> TrackedArms:
+        self._seats = self._seats or TrackedArms(self._tracking.names)
         return self._seats
 
     def challengers(self, offer: Offer) -> tuple[Arm, ...]:
