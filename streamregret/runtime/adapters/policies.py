@@ -178,7 +178,8 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
         return [
             f"Learnt from {plural(logged, 'logged decision')}, whose rewards "
             f"{'(minus the costs) ' * self.is_cost}add up to {amount(self.logged_reward)}. "
-            "Another system made them, so they are not in the policy's regret."
+            "Another system made them, so they are not in the policy's regret. "
+            "A --checkpoint keeps what it has learnt, for --warm-start."
         ]
 
 

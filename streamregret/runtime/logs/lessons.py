@@ -28,7 +28,7 @@ class Lesson(msgspec.Struct, array_like=True, tag="lesson", gc=False):
     def of(cls, decision: LoggedDecision, serial: int) -> Self:
         """`serial` picks the sample, so that the same log always teaches the same."""
         shown, propensities, context, offer, position = decision
-        ids = [*(among := offer or shown)]
+        ids = [*(among := offer if offer and any(offer.values()) else shown)]
         start = zlib.crc32(b"%d" % serial)
         picked = (ids[(start + step) % len(ids)] for step in range(len(shown)))
         sample = {id: among[id] for id in picked} if any(among.values()) else {}
