@@ -75,7 +75,7 @@ class Schema:
 
     def summary(self, notes: tuple[str, ...], segments: list[str]) -> "Summary":
         """The column of the `segments` may be something else as well."""
-        first = "cost", *ROLES, SERVED, CANDIDATE, *self.of_log.values(), FEATURE
+        first = "cost", *ROLES, "item", "propensity", "position", SERVED, CANDIDATE, FEATURE
         taken: dict[str, list[str]] = {kind: [] for kind in first}
         for name, kind in self.kinds.items():
             kind = self.of_log.get(name, kind) if kind in USED else kind
