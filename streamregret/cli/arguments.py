@@ -60,7 +60,7 @@ def parser() -> Parser:
     top.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, function, usage, summary, add_flags in (
-        ("demo", "demo:demo", "[STORY]", "watch the regrets move on a replayed stream", _demo),
+        ("demo", "demos:demo", "[STORY]", "watch the regrets move on a replayed stream", _demo),
         ("run", "commands:run", "SOURCE...", "blend or monitor a stream, and report regret", _run),
         ("serve", "serve:serve", "--checkpoint STORE", "decide or predict over HTTP", _serve),
         ("produce", "commands:produce", "FILE TOPIC", "replay a file into Kafka", _produce),
@@ -217,9 +217,14 @@ def _demo(parser: Parser) -> None:
     parser.add_argument(
         "story", nargs="?", metavar="STORY", help="polls (default) or recommendations"
     )
+    parser.add_argument(
+        "--serve",
+        action="store_true",
+        help="with recommendations: run the service, with a simulated shop as its client",
+    )
     flag = _results(parser)
     flag("--listen", "HOST:PORT", "default: 127.0.0.1:9108, or a free port if that is taken")
-    flag("--seconds", "N", "how long the replay takes", type=float)
+    flag("--seconds", "N", "how long the story takes", type=float)
     flag("--stay", None, "keep serving the page and the metrics until Ctrl-C")
 
 

@@ -6,7 +6,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from streamregret.cli import demo
+from streamregret.cli import demos
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def taken():
 
 
 def test_the_demo_ends_by_itself_though_its_port_is_taken(command, taken, monkeypatch):
-    monkeypatch.setattr(demo, "ADDRESSES", (taken, *demo.ADDRESSES[1:]))
+    monkeypatch.setattr(demos, "ADDRESSES", (taken, *demos.ADDRESSES[1:]))
     status, out, err = command("demo --seconds 0")
     assert status == 0
     assert re.search(r"Live page: http://(\S+)", err)[1] != taken

@@ -1,6 +1,7 @@
 import json
 
-from streamregret.cli import main, shop
+from streamregret.cli import main
+from streamregret.cli.demos import logged_shop
 
 
 def test_the_demo_finds_the_change_of_taste_through_the_join(capsys):
@@ -12,4 +13,4 @@ def test_the_demo_finds_the_change_of_taste_through_the_join(capsys):
     assert min(found["events"]["outcomes"][what] for what in ("duplicate", "late")) > 0
     assert (alert["state"], alert["candidate"], alert["audit"]) == ("losing", "rainwear", "passed")
     assert alert["episodes"] == 1
-    assert abs(alert["since_time"] - shop.NOON) < 1800
+    assert abs(alert["since_time"] - logged_shop.NOON) < 1800

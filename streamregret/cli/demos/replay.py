@@ -1,16 +1,24 @@
-"""A list of events, played as if they were arriving."""
+"""A story's events, played as if they were arriving."""
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from streamregret.cli.commands import Flags
 from streamregret.runtime.batches import Batch, Partition
 from streamregret.runtime.protocols import Assignment, Source
 
 TICK = 0.05
+
+
+class Story(NamedTuple):
+    introduction: str
+    events: Sequence[Mapping[str, Any]]
+    settings: Flags
+    """Of the job, as flags would give them."""
 
 
 class Replay(Source):

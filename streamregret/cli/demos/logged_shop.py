@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from streamregret.cli.demo import Story
+from streamregret.cli.demos.replay import Story
 
 ITEMS = ("sandals", "umbrella", "socks", "hat", "scarf")
 OPENING, NOON = (datetime(2024, 6, 1, hour, tzinfo=UTC).timestamp() for hour in (6, 12))
