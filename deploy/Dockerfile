@@ -8,14 +8,15 @@ COPY streamregret /src/streamregret
 COPY connectors /src/connectors
 RUN pip install --no-cache-dir "/src[avro]" \
     && useradd --uid 10001 --no-create-home streamregret \
-    && install -d -o streamregret /var/cache/kernels
-COPY deploy/simulate.py deploy/warm.sh /opt/streamregret/
+    && install -d -o streamregret /var/cache/kernels /var/lib/streamregret
+COPY deploy/simulate.py deploy/shop.py deploy/warm.sh /opt/streamregret/
 
 USER 10001
 # Kernels are compiled for the processor that builds the image. On another model of processor a
 # worker compiles them again as it starts.
 RUN sh /opt/streamregret/warm.sh
 
-EXPOSE 9108
+# A run's page and metrics, and the service.
+EXPOSE 9108 8080
 ENTRYPOINT ["streamregret"]
 CMD ["--help"]

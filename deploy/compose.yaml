@@ -1,5 +1,5 @@
 # A whole system to try on one machine: docker compose -f deploy/compose.yaml up --build
-# Nothing here has a password, so every port is published on loopback only.
+# Only the recommender's requests need a token, so every port is published on loopback only.
 name: streamregret
 
 x-streamregret: &streamregret
@@ -48,13 +48,17 @@ services:
       timeout: 15s
       retries: 10
 
-  topic:
+  topic: &topic
     image: apache/kafka:3.9.0
     entrypoint: [/opt/kafka/bin/kafka-topics.sh]
     command: --bootstrap-server kafka:9092 --create --if-not-exists --topic sales --partitions 4
     depends_on:
       kafka:
         condition: service_healthy
+
+  log-topic:
+    <<: *topic
+    command: --bootstrap-server kafka:9092 --create --if-not-exists --topic decisions --partitions 4
 
   producer:
     <<: *streamregret
@@ -92,6 +96,62 @@ services:
     command: report kafka://kafka:9092/blend-state --listen 0.0.0.0:9108
     ports: ["127.0.0.1:9110:9108"]
 
+  # The recommender. This makes its token, once, in a volume that the replicas and the shop read.
+  token:
+    <<: *streamregret
+    restart: "no"
+    depends_on: []
+    volumes: ["token:/var/lib/streamregret"]
+    working_dir: /var/lib/streamregret
+    entrypoint: [sh, -c]
+    command:
+      - test -s token || python -c "import secrets; print(secrets.token_hex())" > token
+
+  # Learns from the log, and its checkpoints are the replicas' snapshots. There must be only one,
+  # which its fixed port ensures. Its page, with the regret, is at http://localhost:9111.
+  trainer:
+    <<: *worker
+    depends_on:
+      log-topic:
+        condition: service_completed_successfully
+    volumes: ["./recommender.toml:/etc/streamregret/job.toml:ro"]
+    command: run --config /etc/streamregret/job.toml --listen 0.0.0.0:9108
+    ports: ["127.0.0.1:9111:9108"]
+
+  # These decide. Add more with `--scale replica=5`; `docker compose ps` has their ports.
+  replica:
+    <<: *streamregret
+    depends_on:
+      log-topic:
+        condition: service_completed_successfully
+      token:
+        condition: service_completed_successfully
+    volumes:
+      - ./recommender.toml:/etc/streamregret/job.toml:ro
+      - token:/var/lib/streamregret:ro
+    command: >-
+      serve --config /etc/streamregret/job.toml --listen 0.0.0.0:8080
+      --token-file /var/lib/streamregret/token
+    # For the requests in hand, and then the backlog.
+    stop_grace_period: 30s
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/healthz')"]
+    deploy:
+      replicas: 3
+    ports: ["127.0.0.1::8080"]
+
+  # Simulated customers, whose tastes change every ten minutes.
+  shop:
+    <<: *streamregret
+    init: true
+    depends_on:
+      replica:
+        condition: service_healthy
+    volumes: ["token:/var/lib/streamregret:ro"]
+    entrypoint: [python, /opt/streamregret/shop.py]
+    command: /var/lib/streamregret/token replica:8080
+
   prometheus:
     image: prom/prometheus:v2.53.0
     volumes: ["./prometheus:/etc/prometheus:ro"]
@@ -110,3 +170,6 @@ services:
       - ./grafana/dashboards:/etc/grafana/dashboards:ro
     ports: ["127.0.0.1:3000:3000"]
     depends_on: [prometheus]
+
+volumes:
+  token:

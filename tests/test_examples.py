@@ -17,6 +17,7 @@ CONCLUSIONS = {
     "monitor_production.py": "Losing to quick",
     "own_model_on_kafka.py": "the first page is phishing: True",
     "recommender.py": "Losing to personal",
+    "serve_recommender.py": "science are mostly shown science",
 }
 
 

@@ -148,6 +148,7 @@ groups:
             or min_over_time(up[5m]) == 0 and on (job) streamregret_healthy
           )
           unless on (job, instance) max_over_time(streamregret_follower_healthy[1d])
+          unless on (job, instance) instance:streamregret_replica:seen1d
         for: 10m
         labels: {severity: page}
         annotations:
@@ -185,3 +186,46 @@ groups:
         annotations:
           summary: "The total of {{ $labels.job }} has not moved for {{ $value | humanizeDuration }}"
           runbook_url: docs/dashboards.md#streamregretfollowerstale
+
+      # A healthy trainer keeps StreamregretDown quiet, though nothing answers the application.
+      - alert: StreamregretNoReplica
+        expr: >-
+          group by (job) (max_over_time(streamregret_replica_snapshot_version[1d]))
+          unless on (job) streamregret_replica_snapshot_version
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.job }} has no replica that answers"
+          runbook_url: docs/dashboards.md#streamregretnoreplica
+
+      - alert: StreamregretReplicaDown
+        expr: >-
+          instance:streamregret_replica:seen1d and on (job, instance) min_over_time(up[5m]) == 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The replica {{ $labels.instance }} of {{ $labels.job }} does not answer"
+          runbook_url: docs/dashboards.md#streamregretreplicadown
+
+      - alert: StreamregretReplicaStale
+        expr: streamregret_replica_staleness_seconds > 600
+        labels: {severity: ticket}
+        annotations:
+          summary: "The snapshot of {{ $labels.instance }} is {{ $value | humanizeDuration }} behind"
+          runbook_url: docs/dashboards.md#streamregretreplicastale
+
+      # By its age, which grows at any rate of requests, and not by its size.
+      - alert: StreamregretReplicaBacklog
+        expr: streamregret_replica_backlog_seconds > 60
+        keep_firing_for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} has not reached its log for {{ $value | humanizeDuration }}"
+          runbook_url: docs/dashboards.md#streamregretreplicabacklog
+
+      - alert: StreamregretUnlogged
+        expr: sum by (job) (increase(streamregret_replica_unlogged_total[10m])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.job }} gives answers that its log will never have"
+          runbook_url: docs/dashboards.md#streamregretunlogged

@@ -51,3 +51,9 @@ groups:
         expr: max by (job, topic, partition) (streamregret_lag_records)
       - record: job:streamregret_lag_records:sum
         expr: sum by (job) (partition:streamregret_lag_records:max)
+
+      # What was a replica in the last day, and no worker. A service in one process is both.
+      - record: instance:streamregret_replica:seen1d
+        expr: >-
+          group by (job, instance) (max_over_time(streamregret_replica_snapshot_version[1d]))
+          unless on (job, instance) max_over_time(streamregret_healthy[1d])

@@ -380,3 +380,101 @@ tests:
             exp_annotations:
               summary: The total of j has not moved for 16m 0s
               runbook_url: docs/dashboards.md#streamregretfollowerstale
+
+  - name: a healthy trainer does not hide that all replicas are gone, nor a replica that the trainer is
+    interval: 1m
+    input_series:
+      - {series: 'streamregret_streams{job="unserved",instance="t",state="ok"}', values: 1x10}
+      - {series: 'streamregret_healthy{job="unserved",instance="t"}', values: 1x10}
+      - {series: 'streamregret_replica_snapshot_version{job="unserved",instance="a"}', values: 0 0 stale}
+      - {series: 'streamregret_replica_snapshot_version{job="unserved",instance="b"}', values: 0 0 stale}
+      - {series: 'streamregret_streams{job="untrained",instance="t",state="ok"}', values: 1 1 stale}
+      - {series: 'streamregret_replica_snapshot_version{job="untrained",instance="a"}', values: 5x10}
+      - {series: 'streamregret_replica_snapshot_version{job="replaced",instance="a"}', values: 5 5 stale}
+      - {series: 'streamregret_replica_snapshot_version{job="replaced",instance="b"}', values: _x3 5x7}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: StreamregretNoReplica}
+      - eval_time: 5m
+        alertname: StreamregretNoReplica
+        exp_alerts:
+          - exp_labels: {severity: page, job: unserved}
+            exp_annotations:
+              summary: unserved has no replica that answers
+              runbook_url: docs/dashboards.md#streamregretnoreplica
+      - eval_time: 8m
+        alertname: StreamregretDown
+        exp_alerts:
+          - exp_labels: {severity: page, job: untrained}
+            exp_annotations:
+              summary: untrained has no healthy worker
+              runbook_url: docs/dashboards.md#streamregretdown
+
+  - name: a replica that does not answer is no worker, but a service in one process is
+    interval: 1m
+    input_series:
+      - {series: 'streamregret_healthy{job="j",instance="t"}', values: 1x20}
+      - {series: 'streamregret_replica_snapshot_version{job="j",instance="dead"}', values: 5 5 stale}
+      - {series: 'up{job="j",instance="dead"}', values: 1 1 0x18}
+      - {series: 'streamregret_replica_snapshot_version{job="j",instance="restarted"}', values: 5 5 stale 5x17}
+      - {series: 'up{job="j",instance="restarted"}', values: 1 1 0 1x17}
+      - {series: 'streamregret_replica_snapshot_version{job="whole",instance="a"}', values: 5x20}
+      - {series: 'streamregret_healthy{job="whole",instance="a"}', values: 1 1 0x18}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: StreamregretReplicaDown}
+      - {eval_time: 13m, alertname: StreamregretNoReplica}
+      - eval_time: 13m
+        alertname: StreamregretReplicaDown
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: j, instance: dead}
+            exp_annotations:
+              summary: The replica dead of j does not answer
+              runbook_url: docs/dashboards.md#streamregretreplicadown
+      - eval_time: 13m
+        alertname: StreamregretWorkerUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: page, job: whole, instance: a}
+            exp_annotations:
+              summary: a of whole keeps failing, or does not answer
+              runbook_url: docs/dashboards.md#streamregretworkerunhealthy
+
+  - name: one replica gets no new snapshot, while another is always a few seconds behind
+    interval: 1m
+    input_series:
+      - {series: 'streamregret_replica_staleness_seconds{job="j",instance="a"}', values: 0+60x12}
+      - {series: 'streamregret_replica_staleness_seconds{job="j",instance="b"}', values: 5x12}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: StreamregretReplicaStale}
+      - eval_time: 11m
+        alertname: StreamregretReplicaStale
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: j, instance: a}
+            exp_annotations:
+              summary: The snapshot of a is 11m 0s behind
+              runbook_url: docs/dashboards.md#streamregretreplicastale
+
+  - name: a backlog grows until answers go unlogged; a hiccup and a restart raise nothing
+    interval: 1m
+    input_series:
+      - {series: 'streamregret_replica_backlog_seconds{job="j",instance="a"}', values: 0+60x6 0x15}
+      - {series: 'streamregret_replica_unlogged_total{job="j",instance="a"}', values: 0x4 100 200x15}
+      - {series: 'streamregret_replica_backlog_seconds{job="k",instance="a"}', values: 0 20 0x20}
+      - {series: 'streamregret_replica_unlogged_total{job="k",instance="a"}', values: 7 7 0x20}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: StreamregretReplicaBacklog}
+      - eval_time: 2m
+        alertname: StreamregretReplicaBacklog
+        exp_alerts:
+          - exp_labels: {severity: page, job: j, instance: a}
+            exp_annotations:
+              summary: a has not reached its log for 2m 0s
+              runbook_url: docs/dashboards.md#streamregretreplicabacklog
+      - {eval_time: 4m, alertname: StreamregretUnlogged}
+      - eval_time: 5m
+        alertname: StreamregretUnlogged
+        exp_alerts:
+          - exp_labels: {severity: page, job: j}
+            exp_annotations:
+              summary: j gives answers that its log will never have
+              runbook_url: docs/dashboards.md#streamregretunlogged
+      - {eval_time: 10m, alertname: StreamregretReplicaBacklog}
+      - {eval_time: 18m, alertname: StreamregretUnlogged}

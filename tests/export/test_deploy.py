@@ -5,13 +5,11 @@ import json
 import re
 import shlex
 import string
-import subprocess
 import sys
 import tomllib
 
 import msgspec
 import pytest
-import yaml
 
 from benchmarks.broker import new_name
 from benchmarks.servers import wait_for
@@ -19,43 +17,29 @@ from streamregret.cli.arguments import parser
 from streamregret.cli.commands import job_from
 from streamregret.export.families import FAMILIES, PREFIX
 from streamregret.runtime.job import duration
-from streamregret.runtime.runner import Runner
-from streamregret.runtime.streams import LearnerFactory
+from tests.export.deployment import (
+    DASHBOARD,
+    MANIFESTS,
+    QUERIES,
+    REPLICA_QUERIES,
+    SCRAPES,
+    SERVICES,
+    job_of,
+    load,
+    succeed,
+)
 from tests.export.followers import Following
 from tests.export.prometheus import DEPLOY, Prometheus
 from tests.programs import require
 from tests.runtime.workers import Worker
 
-MOUNTED = "/etc/streamregret/job.toml"
 FORECASTS, LABELLED = 15_000, 14_760
-
-
-def load(name):
-    return [*yaml.safe_load_all((DEPLOY / name).read_text())]
-
-
-SERVICES = load("compose.yaml")[0]["services"]
-MANIFESTS = {(m["kind"], m["metadata"]["name"]): m for m in load("kubernetes/streamregret.yaml")}
-DASHBOARD = json.loads((DEPLOY / "grafana/dashboards/streamregret.json").read_text())
-
-
-def job_of(words, config=DEPLOY / "job.toml"):
-    """The job that the real command line makes of these words, checked as a run would check it."""
-    job = job_from(vars(parser().parse_args([str(config) if w == MOUNTED else w for w in words])))
-    Runner(job), LearnerFactory(job)
-    return job
 
 
 def assert_follows(words, job):
     flags = vars(parser().parse_args(words))
     assert flags["command"].endswith(":report")
     assert (flags["checkpoint"], flags["listen"]) == (job.checkpoint, job.listen)
-
-
-def succeed(*command, **options):
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def test_promtool_passes_the_configuration_and_the_rules():
@@ -79,11 +63,11 @@ def test_the_compose_file_is_valid_and_its_commands_parse():
     succeed(sys.executable, "-m", "check_jsonschema", *schema, DEPLOY / "compose.yaml")
     for service in SERVICES.values():
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ()))
-        assert all((DEPLOY / v.split(":")[0]).exists() for v in service.get("volumes", ()))
+        for source, *_ in (volume.split(":") for volume in service.get("volumes", ())):
+            assert (DEPLOY / source).exists() or source in load("compose.yaml")[0]["volumes"]
 
     producer = job_from(vars(parser().parse_args(piped(SERVICES["producer"]["command"][0]))))
-    for scrape in load("prometheus/prometheus.yml")[0]["scrape_configs"]:
-        (target,) = scrape["dns_sd_configs"]
+    for (target,) in SCRAPES["monitor"], SCRAPES["blend"]:
         service, follower = map(SERVICES.get, target["names"])
         job = job_of(shlex.split(service["command"]))
         assert_follows(shlex.split(follower["command"]), job)
@@ -144,7 +128,7 @@ def test_the_image_copies_what_exists_and_warms_up_with_real_commands():
         assert (DEPLOY.parent / name).exists() and f"!{name}" in allowed
     assert recipe.index("USER 10001") < recipe.index("RUN sh")
     lines = [line for line in (DEPLOY / "warm.sh").read_text().splitlines() if "regret " in line]
-    assert len([parser().parse_args(piped(line)) for line in lines]) == 4
+    assert len([parser().parse_args(piped(line)) for line in lines]) == 5
 
 
 @pytest.fixture
@@ -195,7 +179,7 @@ def test_every_panel_gets_data_and_totals_survive_a_rebalance(system):
         choices = [{"job": job, "stream": "oslo", "window": "1000"} for job in workers]
         return any(prometheus.query(string.Template(expression).substitute(c)) for c in choices)
 
-    queries = [t["expr"] for panel in DASHBOARD["panels"] for t in panel.get("targets", ())]
+    queries = [query for query in QUERIES if query not in REPLICA_QUERIES]
     for variable in DASHBOARD["templating"]["list"][1:]:
         series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
         queries.append(f"group by ({label}) ({series}) unless on ({label}) vector(1)")
