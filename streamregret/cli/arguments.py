@@ -108,6 +108,14 @@ def _run(parser: Parser) -> None:
     flag("--delay", "SIZE", "learn a label so many rounds later, or so long: 24, 48h", type=_window)
     flag("--issued", "COLUMN", "when a forecast was made; its label is known at --time")
 
+    flag = _group(parser, "a log of decisions, for --learner logs or a policy")
+    flag("--item", "COLUMN", "what was shown (default: item or item_id)")
+    flag("--propensity", "COLUMN", "its probability (default: propensity or propensity_score)")
+    flag("--position", "COLUMN", "its place in a list, from 1 (default: position)")
+    flag("--cost", "COLUMN", "in place of --target, where less is better")
+    flag("--items", "FILE", "a row of features for each item")
+    flag("--replay", "POLICY", "try a learning policy on the log; repeatable", action="append")
+
     _learning(parser)
     flag = _waiting(parser)
     flag("--labels", "SOURCE", "a second source that holds them")
@@ -169,6 +177,7 @@ def _learning(parser: Parser) -> None:
 
     flag = _group(parser, "learning")
     flag("--learner", "NAME", "default: blend, which blends the other columns")
+    flag("--warm-start", "PATH", "start from the policy in this checkpoint or saved file")
     flag("--loss", "NAME", "squared (default), absolute, pinball:0.9, log, brier or 0-1")
     flag("--interval", "LEVEL", "such as 0.9: add lower and upper to the output", type=float)
     flag("--metric", "NAME", "river's, such as MAE; repeatable", dest="metrics", action="append")

@@ -53,10 +53,14 @@ class Schema:
     """By column."""
     types: dict[str, str] = field(default_factory=dict)
     """For a user's model, what each column of a CSV file holds."""
+    of_log: dict[str, str] = field(default_factory=dict)
+    """In a log of decisions, what is made of each column that the learner gets."""
+    is_cost: bool = False
+    is_dsjson: bool = False
 
     def reads_like(self, earlier: "Schema") -> bool:
         """Whether the events that were read under an earlier schema would come out the same."""
-        fixed = "found", "classes", "by_class", "time_format"
+        fixed = "found", "classes", "by_class", "time_format", "is_dsjson"
         if any(self.types.get(name) != kind for name, kind in earlier.types.items()):
             return False
         return all(getattr(self, name) == getattr(earlier, name) for name in fixed) and all(
@@ -71,9 +75,11 @@ class Schema:
 
     def summary(self, notes: tuple[str, ...], segments: list[str]) -> "Summary":
         """The column of the `segments` may be something else as well."""
-        taken: dict[str, list[str]] = {kind: [] for kind in (*ROLES, SERVED, CANDIDATE, FEATURE)}
+        first = "cost", *ROLES, SERVED, CANDIDATE, *self.of_log.values(), FEATURE
+        taken: dict[str, list[str]] = {kind: [] for kind in first}
         for name, kind in self.kinds.items():
-            taken.setdefault(kind, []).append(name)
+            kind = self.of_log.get(name, kind) if kind in USED else kind
+            taken.setdefault("cost" if self.is_cost and kind == "label" else kind, []).append(name)
         taken |= {"segment": segments, "classes": list(self.classes), EMPTY: []}
         return Summary({kind: tuple(names) for kind, names in taken.items() if names}, notes)
 
