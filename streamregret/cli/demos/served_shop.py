@@ -1,8 +1,10 @@
 """`streamregret demo recommendations --serve`: the real service, and a simulated shop using it."""
 
+import itertools
 import json
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -24,9 +26,13 @@ from streamregret.serving.service import Service
 SECONDS = 20.0
 PERIODS, VISITS = 12, 1000
 """The click rate is printed for each period, of this many visits."""
-MEAN_DELAY, WAIT = 0.1, 0.5
+MEAN_DELAY, WAIT = 0.05, 0.25
+SHORTEST_GAP = 2 * WAIT / VISITS
+"""Between visits. Any faster, and a period would end before its clicks were learnt from."""
 MOST_STALENESS = 0.5
 """Past this the shop slows down, so that a slow machine tells the same story."""
+ENDS = ("joined", "defaulted")
+"""A decision's wait ends with a click or without one."""
 SETTINGS = {
     "source": "-",
     "learner": "contextual-bandit",
@@ -80,6 +86,7 @@ def serve_shop(flags: Flags, addresses: Sequence[str], stay: bool) -> int:
 
 def _play(shoppers: Shoppers, service: Service, seconds: float) -> None:
     gap, due = seconds / (PERIODS * VISITS), time.monotonic()
+    timetable = itertools.count(due, gap)
     say("customers  click rate")
     for period in range(PERIODS):
         if period == PERIODS // 2:
@@ -88,13 +95,12 @@ def _play(shoppers: Shoppers, service: Service, seconds: float) -> None:
         clicks = 0
         for _ in range(VISITS):
             clicks += shoppers.visit()
-            shoppers.wait_until(due := due + gap)
+            shoppers.wait_until(due := max(next(timetable), due + SHORTEST_GAP))
             while service.staleness > MOST_STALENESS:
                 due = _pause(shoppers, service)
         rate = clicks / VISITS
         say(f"{(period + 1) * VISITS:9,}  {rate:5.1%}  {'#' * round(100 * rate)}")
-    last = time.time()
-    while service.snapshot.time < last + WAIT and (service.staleness or service.status().pending):
+    while sum(Counter(service.status().outcomes)[end] for end in ENDS) < PERIODS * VISITS:
         _pause(shoppers, service)
 
 
