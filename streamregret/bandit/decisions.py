@@ -9,7 +9,7 @@ import msgspec
 
 from streamregret.bandit.catalogue import Catalogue
 from streamregret.bandit.features import NO_FEATURES, Context, Features, flatten
-from streamregret.bandit.keys import key
+from streamregret.bandit.keys import digest, key
 from streamregret.bandit.offers import MAX_OFFER, Arm, Arms, Offer
 from streamregret.offpolicy.impression import LEAST_PROPENSITY, checked_propensity, checked_reward
 from streamregret.state import Stateful, record
@@ -107,7 +107,7 @@ class Draw(Stateful, tag="draw"):
         """The rewards that have come so far, by position."""
 
     def _restore(self) -> None:
-        self.challengers = interned(self.challengers)
+        self.arms, self.challengers = interned(self.arms), interned(self.challengers)
 
     @property
     def described(self) -> Described:
@@ -143,7 +143,9 @@ class Draw(Stateful, tag="draw"):
             raise ValueError(f"the notes of a draw do not fit the arms shown, {arms!r}")
         described = Described(flatten(context), read.features, read.sample_features)
         rivals = interned(read.challengers), read.term
-        return cls((*arms,), read.chances, read.offered, *rivals, read.turn, read.sample, described)
+        return cls(
+            interned(arms), read.chances, read.offered, *rivals, read.turn, read.sample, described
+        )
 
     def position(self, arm: Arm) -> int | None:
         """Where the arm was shown, if it was."""
@@ -163,7 +165,7 @@ class Draw(Stateful, tag="draw"):
 
 
 def logged(
-    arms: Arms, rewards: Any, propensities: Any, offered: Arms | Offer | int, catalogue: Catalogue
+    arms: Arms, rewards: Any, propensities: Any, offered: Any, catalogue: Catalogue
 ) -> tuple[Draw, list[float]]:
     """A decision that something else made, without its context, and its checked rewards."""
     shown = Offer(() if arms is None else arms, catalogue)
@@ -182,7 +184,7 @@ def logged(
                 if place.size and shown.is_bare:
                     items[position] = offer.features(place[0])
             # The same log must teach the same, so a hash stands in for a draw.
-            sample = offer.features(key.__wrapped__(f"{shown.arms} {chances} {items}") % size)
+            sample = offer.features(digest(f"{shown.arms} {chances} {items}") % size)
     if size is not None and size < count:
         raise ValueError(f"{count} arms were shown, but only {size} were on offer")
     draw = Draw((*shown.arms,), chances, int(size or 0), described=Described({}, items, sample))
@@ -192,7 +194,7 @@ def logged(
 def _packed(described: Described) -> Any:
     """As bytes, a quarter of the size of the dicts, unless a name cannot be written that way."""
     try:
-        return _encode(described)
+        return memoryview(_encode(described)).tobytes()  # The encoder leaves spare room.
     except (TypeError, ValueError, OverflowError):
         return (*described,)
 
