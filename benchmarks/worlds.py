@@ -80,3 +80,27 @@ def play_in_context(policy, users, rates, seed):
         policy.update(arm, context, float(luck < now[arm]))
         lost += max(now) - now[arm]
     return lost
+
+
+def named(values):
+    return {f"x{i}": value for i, value in enumerate(values.tolist())}
+
+
+class Shop:
+    """Click rates whose log-odds are bilinear in a user's 10 features and an item's 5.
+
+    For normal features the log-odds have a deviation near 1, and the item's own appeal, which is
+    the same for every user, makes up a third of their variance.
+    """
+
+    def __init__(self, random, level):
+        weights = random.normal(size=(6, 11)) / 90**0.5
+        weights[1:, 0] *= 6**0.5
+        weights[0, 0] = level
+        self.weights = weights.ravel()
+
+    def products(self, user, items):
+        return np.kron(np.c_[np.ones(len(items)), items], np.r_[1, user])
+
+    def rates(self, users, items):
+        return logistic(np.array([self.products(user, items) @ self.weights for user in users]))

@@ -14,22 +14,22 @@ from streamregret.bandit.decisions import Described, Draw
 from streamregret.bandit.features import Features, Items, item_keys
 from streamregret.bandit.keys import key, keys
 from streamregret.bandit.offers import Offer
-from streamregret.bandit.reward_models.filters import CATEGORIES, PRIORS, Filters, Frames
+from streamregret.bandit.reward_models.filters import LIVES, Filters
+from streamregret.bandit.reward_models.frames import CONSTANT, Frames
+from streamregret.bandit.reward_models.priors import EVERY_ITEM, ITEM_FEATURE, ITEM_ID
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.strategy import Strategy
-from streamregret.compiled import IntVector, Scratch, Vector, kernel
+from streamregret.compiled import IntVector, Vector, kernel
 
 HOPE, MOST_HOPE = 4.0, 4.0
 """Optimism grows by HOPE deviations for each by which a user's categories and flags earn more than
 usual, up to MOST_HOPE. The arms shown to them share the credit for that, so the rest look poor."""
+SHARPNESS = 4.0
+"""Optimism explores already, so the evidence of a gap between scores counts this many times."""
 RECENT = 1500
 """The rounds over which filters are compared."""
 SHORTFALL, ALARM = 0.15, 9.0
 """A CUSUM looks for rewards this many deviations below the prediction, up to this evidence."""
-NOISE_MEMORY = 2000
-INTERCEPT = 0.7
-CONSTANT = 0
-"""The key of the feature that never changes. A product's key is the xor of its factors'."""
 
 
 class Bilinear(Strategy, tag="bilinear"):
@@ -37,20 +37,14 @@ class Bilinear(Strategy, tag="bilinear"):
 
     frames: Frames
     filters: Filters
-    errors: Scratch[Vector]
     losses: Vector
     best: int
-    noise: float
     disappointment: float
 
     def __init__(self, sampler: Sampler, max_weights: int) -> None:
         super().__init__(sampler)
         self.frames, self.filters = Frames(max_weights), Filters(max_weights)
-        self.losses = np.zeros(len(PRIORS))
-        self._make_scratch()
-
-    def _make_scratch(self) -> None:
-        self.errors = np.zeros_like(self.losses)
+        self.losses = np.zeros(len(LIVES))
 
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         self._weigh(k, offer.matrix, offer.rows, *_user(context))
@@ -60,65 +54,69 @@ class Bilinear(Strategy, tag="bilinear"):
     ) -> None:
         if self.rewards.dry:
             return
-        item, size = described.item(position), len(described.context) + 1
-        self.frames.reserve(size + len(item) + len(described.sample))
-        self.filters.reserve(size * (2 + len(item)))
+        frames, features = self.frames, described.item(position)
+        item, user = _item(features), _user(described.context)
+        frames.reserve(len(described.context) + len(features) + len(described.sample))
         if described.sample and position == 0:
-            self._observe(*_item(described.sample))
-        arm = key(draw.arms[position])
-        self._learn(reward, attention, arm, *_item(item), *_user(described.context))
+            frames.learn(*_item(described.sample))
+        sparse = self._observe(*item, *user)
+        self.filters.make_room(2 + len(features), frames.dense, sparse)
+        self._learn(reward, attention, key(draw.arms[position]), *item, *user)
 
     def start_over(self) -> None:
-        self.filters, self.noise = Filters(self.filters.limit), 0.0
+        self.filters = Filters(self.filters.blocks.limit)
         self.losses.fill(0)
 
     @kernel(allocates=True)
-    def _standardised(self, f: int, users: IntVector, values: Vector) -> Vector:
-        x = np.full(users.size, INTERCEPT)
-        for u in range(1, users.size):
-            x[u] = self.frames.score(users[u], values[u], CATEGORIES[f])
-        return x
-
-    @kernel
-    def _hope(self, users: IntVector, values: Vector, x: Vector) -> float:
-        lead = 0.0
-        for u in range(1, users.size):
-            if values[u] == 1:
-                lead += x[u] * self.filters.belief(self.best, self.filters.find(users[u]))[0]
-        return min(1 + HOPE * lead / math.sqrt(self.noise), MOST_HOPE) if lead > 0 else 1.0
-
-    @kernel(allocates=True)
     def _weigh(
-        self, k: int, items: Items, rows: IntVector, users: IntVector, values: Vector
+        self, k: int, items: Items, rows: IntVector, features: IntVector, values: Vector
     ) -> None:
-        filters, sampler, f = self.filters, self.sampler, self.best
-        arms, x = sampler.keys[: sampler.size], self._standardised(f, users, values)
-        hope, shared = self._hope(users, values, x), np.empty((items.keys.size, 2))
-        known = np.zeros(items.keys.size, np.bool_)  # A catalogue has columns that the offer lacks.
+        frames, filters, sampler, f = self.frames, self.filters, self.sampler, self.best
+        users, x = frames.user(features, values)
+        of_id = filters.prior_variances(f, ITEM_ID, x, frames.dense)
+        of_feature = filters.prior_variances(f, ITEM_FEATURE, x, frames.dense)
+        unknown_id, unknown_feature = of_id.sum(), of_feature.sum()
+        hope, noise = self._hope(features, values), filters.priors.noise[f]
+        # A catalogue has columns that the offer lacks, so each is looked up when first needed.
+        known, slots = np.zeros(items.keys.size, np.bool_), np.empty_like(items.keys)
+        means, variances = np.empty(items.keys.size), np.empty(items.keys.size)
+        arms = sampler.keys[: sampler.size]
         for i, arm in enumerate(arms):
-            mean, variance = filters.predict(f, arm, users, x)
+            mean, variance = filters.predict(f, arm, users, x, of_id)
             for entry in range(items.starts[rows[i]], items.starts[rows[i] + 1]):
                 column = items.columns[entry]
                 if not known[column]:
-                    worth = filters.predict(f, items.keys[column], users, x)
-                    shared[column, 0], shared[column, 1], known[column] = worth[0], worth[1], True
-                z = self.frames.score(items.keys[column], items.values[entry], 1.0)
-                mean, variance = mean + z * shared[column, 0], variance + z * z * shared[column, 1]
-            variance = variance * self.noise + 1e-300
+                    known[column], slots[column] = True, frames.find(items.keys[column])
+                    worth = filters.predict(f, items.keys[column], users, x, of_feature)
+                    means[column], variances[column] = worth[0], worth[1] + unknown_feature
+                z = frames.score(slots[column], items.values[entry], 1.0)
+                mean, variance = mean + z * means[column], variance + z * z * variances[column]
+            variance = max(variance + unknown_id, 0.0) * noise + 1e-300
             sampler.scores[i], sampler.chances[i] = mean + hope * math.sqrt(variance), variance
         bar = sampler.bar(k)
         for i in range(arms.size):
-            # The optimism explores already, so the draw is made twice as sharp in the gap.
-            sampler.chances[i] = 2 * (sampler.scores[i] - bar) ** 2 / sampler.chances[i]
+            sampler.chances[i] = SHARPNESS * (sampler.scores[i] - bar) ** 2 / sampler.chances[i]
         sampler.weigh(bar)
         if self.rewards.dry:  # It may be only the favourites that have stopped paying.
             for i in range(arms.size):
                 sampler.chances[i] += 1 / arms.size
 
-    @kernel
-    def _observe(self, features: IntVector, values: Vector) -> None:
-        for i, feature in enumerate(features):
-            self.frames.learn(feature, values[i])
+    @kernel(allocates=True)
+    def _hope(self, features: IntVector, values: Vector) -> float:
+        users, x = self.frames.user(features[values == 1], values[values == 1])
+        x[0] = 0.0
+        lead, _ = self.filters.predict(self.best, CONSTANT, users, x, x)
+        deviation = math.sqrt(self.filters.priors.noise[self.best])
+        return min(1 + HOPE * lead / deviation, MOST_HOPE) if lead > 0 else 1.0
+
+    @kernel(allocates=True)
+    def _observe(
+        self, item: IntVector, item_values: Vector, features: IntVector, values: Vector
+    ) -> int:
+        """Learn the features' frames. Returns how many of the user's are sparse."""
+        self.frames.learn(item, item_values)
+        self.frames.learn_user(features, values)
+        return self.frames.user(features, values)[0].size - self.frames.dense
 
     @kernel(allocates=True)
     def _learn(
@@ -126,40 +124,36 @@ class Bilinear(Strategy, tag="bilinear"):
         reward: float,
         attention: float,
         arm: int,
-        items: IntVector,
+        item: IntVector,
+        item_values: Vector,
+        features: IntVector,
         values: Vector,
-        users: IntVector,
-        x: Vector,
     ) -> None:
-        if self.rewards.revived:  # The first rounds of the outage passed for real ones.
+        frames, rewards = self.frames, self.rewards
+        if rewards.revived:  # The first rounds of the outage passed for real ones.
             self.best = 0
             self._restart()
-        self._observe(users[1:], x[1:])
-        self._observe(items, values)
-        factors = [(CONSTANT, 1.0), (arm, 1.0)]
-        for i, item in enumerate(items):
-            factors.append((item, self.frames.score(item, values[i], 1.0)))
-        slots = np.array([self.filters.claim(item ^ user) for item, _ in factors for user in users])
-        y, products = reward - self.rewards.mean, np.empty((len(factors), users.size))
-        for f in range(len(PRIORS)):
-            for u, value in enumerate(self._standardised(f, users, x)):
-                for i, (_, z) in enumerate(factors):
-                    products[i, u] = z * value
-            self.errors[f] = self.filters.learn(f, slots, products.ravel(), y, 1 / attention)
-        self.filters.end_round(slots)
-        self._compare(attention)
+        factors = [(CONSTANT, EVERY_ITEM, 1.0), (arm, ITEM_ID, 1.0)]
+        for i, feature in enumerate(item):
+            z = frames.score(frames.find(feature), item_values[i], 1.0)
+            factors.append((feature, ITEM_FEATURE, z))
+        users, x = frames.user(features, values)
+        lowest, highest = rewards.range.low, rewards.range.low + rewards.range.width
+        centred = reward - rewards.mean, lowest - rewards.mean, highest - rewards.mean
+        errors = np.empty(len(LIVES))
+        self.filters.learn(factors, users, x, frames.dense, centred, 1 / attention, errors)
+        self._compare(errors, attention)
 
     @kernel
-    def _compare(self, attention: float) -> None:
-        error = self.errors[self.best]
-        self.noise += (attention * error**2 - self.noise) / min(self.filters.rounds, NOISE_MEMORY)
-        for f in range(len(PRIORS)):
-            self.losses[f] += attention * self.errors[f] ** 2 - self.losses[f] / RECENT
-        for f in range(len(PRIORS)):
+    def _compare(self, errors: Vector, attention: float) -> None:
+        error, noise = errors[self.best], self.filters.priors.noise[self.best]
+        for f in range(len(LIVES)):
+            self.losses[f] += attention * errors[f] ** 2 - self.losses[f] / RECENT
+        for f in range(len(LIVES)):
             if self.losses[f] < self.losses[self.best]:
                 self.best = f
-        if self.noise > 0:
-            short = -attention * error / math.sqrt(self.noise) - attention * SHORTFALL / 2
+        if noise > 0:
+            short = -attention * error / math.sqrt(noise) - attention * SHORTFALL / 2
             self.disappointment = max(self.disappointment + SHORTFALL * short, 0.0)
         if self.disappointment > ALARM:
             self._restart()
@@ -168,9 +162,8 @@ class Bilinear(Strategy, tag="bilinear"):
     def _restart(self) -> None:
         """Tastes have changed, or the whole site has dipped: so the first filter is spared."""
         self.disappointment = 0.0
-        for f in range(1, len(PRIORS)):
-            self.losses[f] = self.losses[self.best]
-            self.filters.means[f] = self.filters.certainties[f] = 0.0
+        self.losses[1:] = self.losses[self.best]
+        self.filters.restart()
 
 
 def _item(features: Features) -> tuple[IntVector, Vector]:
@@ -178,9 +171,9 @@ def _item(features: Features) -> tuple[IntVector, Vector]:
 
 
 def _user(context: Features) -> tuple[IntVector, Vector]:
-    return _user_keys(*context), np.array([1.0, *context.values()])
+    return _user_keys(*context), np.array([*context.values()])
 
 
 @functools.lru_cache(256)  # Takes a third off a loop with ten features.
 def _user_keys(*names: Any) -> IntVector:
-    return np.append(CONSTANT, keys(f"\0user {name}" for name in names))
+    return keys(f"\0user {name}" for name in names)

@@ -1,98 +1,228 @@
-"""What the contextual model keeps for each feature, and for each product of two."""
+"""Kalman filters over the weights of the products of an item's features and a user's."""
 
 import numpy as np
 
-from streamregret.bandit.table import UNKNOWN, KeyTable
-from streamregret.compiled import IntVector, Matrix, PerSlot, Vector, kernel
-from streamregret.convex.filters.standardiser import Standardiser
+from streamregret.bandit.reward_models.blocks import COVARIANCES, MEAN, PRIOR, Blocks, cells
+from streamregret.bandit.reward_models.priors import (
+    DENSE_FEATURE,
+    EVERY_USER,
+    FIRST,
+    SPARSE_FEATURE,
+    Priors,
+)
+from streamregret.bandit.table import UNKNOWN
+from streamregret.compiled import Compiled, IntVector, Vector, kernel
 
-PRIORS = (0.1, 0.02, 0.015, 0.015, 0.1, 0.15, 2.0, 30.0)
-"""For each filter, a weight's prior variance over the noise's."""
-LIVES = (1e7, 1e6, 3e4, 5e3, 4e4, 4e3, 5e3, 5e3)
+LIVES = (1e7, 3e4, 4e3)
 """For each filter, the rounds in which an unobserved weight halves."""
-CATEGORIES = (2.0, 0.7, 2.0, 1.0, 2.0, 2.0, 2.0, 2.0)
-"""For each filter, the value of a user's category. Where it is small, a category cannot overrule
-what the others have taught about an arm, and so may never try it."""
-FAMILIAR = 4.0
-"""A category has half its value when seen this often: one that never returns is not explored."""
+OUTDATED = 1.5
+"""A weight takes its group's prior variance once its own is off by this factor."""
 
 
-class Frames(KeyTable, tag="feature frames"):
-    """Standardises features by key."""
+class Filters(Compiled, tag="block filters"):
+    """Filters that forget at different rates: unobserved, a weight returns to its prior.
 
-    standardiser: Standardiser
-    seen: PerSlot[Vector]
+    The weights of one item factor (an id, a feature or the constant) with the user's dense features
+    are a block with a full covariance, under the factor's key. Its weight with a sparse feature is
+    a block of one, under the xor of their keys. Blocks are taken to be independent, and variances
+    are in units of the noise's.
+    """
 
-    def __init__(self, limit: int) -> None:
-        super().__init__(limit)
-        self.standardiser, self.seen = Standardiser(), np.zeros(1)
-
-    def reindex(self, index: IntVector) -> None:
-        super().reindex(index)
-        self.standardiser.rearrange(index)
-
-    @kernel
-    def score(self, key: int, value: float, category: float) -> float:
-        slot = self.find(key)
-        if value == 1 and self.standardiser.scale[slot] == 0:  # A category: it is 1 or absent.
-            return category * float(self.seen[slot] / (self.seen[slot] + FAMILIAR))
-        return self.standardiser.score(slot, value)
-
-    @kernel
-    def learn(self, key: int, value: float) -> None:
-        if self.find(key) == UNKNOWN:
-            self.standardiser.start(self.claim(key), value)
-        else:
-            self.standardiser.learn(self.claim(key), value)
-        self.seen[self.find(key)] += 1
-
-
-class Filters(KeyTable, tag="diagonal filters"):
-    """Diagonal Kalman filters over the same weights. Unobserved, a weight returns to its prior."""
-
+    blocks: Blocks
+    priors: Priors
     rounds: int
-    learnt_at: PerSlot[IntVector]
-    means: PerSlot[Matrix]
-    certainties: PerSlot[Matrix]
-    """The share of each weight's prior variance that has been removed."""
+    restarted_at: int
 
     def __init__(self, limit: int) -> None:
-        super().__init__(limit)
-        self.learnt_at = np.zeros(1, np.int64)
-        self.means, self.certainties = np.zeros((2, len(PRIORS), 1))
+        self.blocks, self.priors = Blocks(limit, len(LIVES)), Priors(len(LIVES))
+
+    def make_room(self, factors: int, dense: int, sparse: int) -> None:
+        """Make room to learn from an item with so many factors, and a user with so many features."""
+        size = cells(dense) + sparse * cells(1)
+        self.blocks.make_room(factors * (1 + sparse), factors * size)
 
     @kernel
-    def belief(self, f: int, slot: int) -> tuple[float, float]:
-        """A weight's mean and variance now, in filter f."""
-        left = LIVES[f] / (LIVES[f] + self.rounds - self.learnt_at[slot])
-        return self.means[f, slot] * left, PRIORS[f] * (1 - self.certainties[f, slot] * left**2)
+    def restart(self) -> None:
+        """Make every filter but the steadiest forget its weights."""
+        self.restarted_at = self.rounds
+
+    @kernel(allocates=True)
+    def prior_variances(self, f: int, kind: int, x: Vector, dense: int) -> Vector:
+        """What each of a user's features adds to the variance of an unknown factor's worth."""
+        variances = np.empty(x.size)
+        for u in range(x.size):
+            variances[u] = self.priors.variances[f, _group(kind, u, dense)] * x[u] ** 2
+        return variances
 
     @kernel
-    def predict(self, f: int, item: int, users: IntVector, values: Vector) -> tuple[float, float]:
-        """The mean and variance of what one item feature is worth to this user."""
-        mean = variance = 0.0
-        for u in range(users.size):
-            weight, spread = self.belief(f, self.find(item ^ users[u]))
-            mean, variance = mean + weight * values[u], variance + spread * values[u] ** 2
+    def predict(
+        self, f: int, factor: int, users: IntVector, x: Vector, priors: Vector
+    ) -> tuple[float, float]:
+        """The mean of an item factor's worth to a user, and its variance less the sum of `priors`."""
+        slot = self.blocks.find(factor)
+        if slot == UNKNOWN:
+            return 0.0, 0.0
+        width = self.blocks.widths[slot]
+        mean, variance = self._belief(f, slot, x[:width], priors)
+        for u in range(width, x.size):
+            single = self.blocks.find(factor ^ users[u])
+            if single != UNKNOWN:
+                more = self._belief(f, single, x[u : u + 1], priors[u:])
+                mean, variance = mean + more[0], variance + more[1]
         return mean, variance
 
     @kernel(allocates=True)
-    def learn(self, f: int, slots: IntVector, x: Vector, y: float, noise: float) -> float:
-        """Returns the error of filter f before it learnt. `end_round` follows the last filter."""
-        weights, spreads, error, total = np.empty(slots.size), np.empty(slots.size), y, noise
-        for i, slot in enumerate(slots):
-            weights[i], spreads[i] = self.belief(f, slot)
-            error -= weights[i] * x[i]
-            total += spreads[i] * x[i] ** 2
-        per_total, per_prior = 1 / total, 1 / PRIORS[f]
-        for i, slot in enumerate(slots):
-            gain = spreads[i] * x[i] * per_total
-            self.means[f, slot] = weights[i] + gain * error
-            self.certainties[f, slot] = 1 - spreads[i] * (1 - gain * x[i]) * per_prior
+    def learn(
+        self,
+        factors: list[tuple[int, int, float]],
+        users: IntVector,
+        x: Vector,
+        dense: int,
+        reward: tuple[float, float, float],
+        noise: float,
+        errors: Vector,
+    ) -> None:
+        """Learn from one reward, and leave in `errors` how far off each filter was.
+
+        Each of `factors` is a key, a kind and a value. `reward` comes with its lowest and highest.
+        """
+        size = len(factors) * x.size
+        products, groups = np.empty(size), np.empty(size, np.int64)
+        spans = []
+        for i, (factor, kind, z) in enumerate(factors):
+            at = i * x.size
+            for u in range(x.size):
+                products[at + u], groups[at + u] = z * x[u], _group(kind, u, dense)
+            spans.append((self._claim(factor, users[:dense], groups[at:]), at, at + dense))
+            for u in range(dense, x.size):
+                slot = self._claim(factor ^ users[u], users[:1], groups[at + u :])
+                spans.append((slot, at + u, at + u + 1))
+        for f in range(len(LIVES)):
+            errors[f] = self._learn(f, spans, products, groups, reward, noise)
+        self.rounds += 1
+
+    @kernel(allocates=True)
+    def _learn(
+        self,
+        f: int,
+        spans: list[tuple[int, int, int]],
+        x: Vector,
+        groups: IntVector,
+        reward: tuple[float, float, float],
+        noise: float,
+    ) -> float:
+        gain, slopes, mean, spread = np.zeros(x.size), np.zeros(len(FIRST)), 0.0, noise
+        for slot, start, end in spans:
+            block = self.blocks.pool[self.blocks.start(f, slot) :]
+            _multiply(block, x[start:end], gain[start:end])
+            for at in range(start, end):
+                row = cells(at - start)
+                mean, spread = mean + block[row + MEAN] * x[at], spread + gain[at] * x[at]
+                slopes[groups[at]] += gain[at] * block[row + MEAN] / block[row + PRIOR]
+        y, lowest, highest = reward
+        error = y - min(max(mean, lowest), highest)
+        self.priors.learn(f, error, spread, slopes, self.rounds)
+        # A sure win says nothing about where wins end. A sure loss must count, to end its trials.
+        if not (error == 0 and y > lowest and mean > highest):
+            for slot, start, end in spans:
+                block = self.blocks.pool[self.blocks.start(f, slot) :]
+                _condition(block, gain[start:end], error, 1 / spread)
         return error
 
     @kernel
-    def end_round(self, slots: IntVector) -> None:
-        for slot in slots:
-            self.learnt_at[slot] = self.rounds
-        self.rounds += 1
+    def _left(self, f: int, slot: int) -> float:
+        """The share of a block's means that filter f has not forgotten since it learnt them."""
+        learnt_at = self.blocks.learnt_at[slot]
+        if f > 0 and learnt_at < self.restarted_at:
+            return 0.0
+        return float(LIVES[f] / (LIVES[f] + self.rounds - learnt_at))
+
+    @kernel(reorder=True)
+    def _belief(self, f: int, slot: int, x: Vector, priors: Vector) -> tuple[float, float]:
+        block, mean, variance = self.blocks.pool[self.blocks.start(f, slot) :], 0.0, 0.0
+        for u in range(x.size):
+            row = block[cells(u) :]
+            covariances, across = row[COVARIANCES:], 0.0
+            for v in range(u):
+                across += covariances[v] * x[v]
+            mean += row[MEAN] * x[u]
+            variance += (2 * across + covariances[u] * x[u]) * x[u] - priors[u]
+        left = self._left(f, slot)
+        return left * mean, left**2 * variance
+
+    @kernel(allocates=True)
+    def _claim(self, key: int, users: IntVector, groups: IntVector) -> int:
+        """The slot of a block that is up to date and has a weight for each of `users`."""
+        blocks = self.blocks
+        slot = blocks.claim(key)
+        width = blocks.widths[slot]
+        if width < users.size:
+            blocks.widen(slot, users.size)
+        self._update(slot, groups[: users.size])
+        for u in range(max(width, 1), users.size):  # These were sparse when it last learnt.
+            single = blocks.find(key ^ users[u])
+            if single != UNKNOWN:
+                self._update(single, groups[u : u + 1])
+                blocks.absorb(slot, u, single)
+        return slot
+
+    @kernel(allocates=True)
+    def _update(self, slot: int, groups: IntVector) -> None:
+        """Apply the forgetting and the changes of prior that have come since a block last learnt."""
+        for f in range(len(LIVES)):
+            block, priors = self.blocks.pool[self.blocks.start(f, slot) :], self.priors.variances[f]
+            _forget(block, self._left(f, slot), priors, groups)
+            for u, group in enumerate(groups):
+                if not 1 / OUTDATED < block[cells(u) + PRIOR] / priors[group] < OUTDATED:
+                    _change_prior(block, groups.size, u, priors[group])
+        self.blocks.learnt_at[slot] = self.rounds
+
+
+@kernel
+def _group(kind: int, u: int, dense: int) -> int:
+    return kind + (EVERY_USER if u == 0 else DENSE_FEATURE if u < dense else SPARSE_FEATURE)
+
+
+@kernel(reorder=True)
+def _multiply(block: Vector, x: Vector, product: Vector) -> None:
+    """Set `product` to the block's covariance matrix times x."""
+    for u in range(x.size):
+        covariances, own, across = block[cells(u) + COVARIANCES :], x[u], 0.0
+        for v in range(u):
+            across += covariances[v] * x[v]
+            product[v] += covariances[v] * own
+        product[u] = across + covariances[u] * own
+
+
+@kernel
+def _condition(block: Vector, gain: Vector, error: float, precision: float) -> None:
+    """Kalman's update, for an observation whose covariance with each weight is in `gain`."""
+    for u in range(gain.size):
+        row, step = block[cells(u) :], gain[u] * precision
+        row[MEAN] += step * error
+        covariances = row[COVARIANCES:]
+        for v in range(u + 1):
+            covariances[v] -= step * gain[v]
+
+
+@kernel
+def _forget(block: Vector, left: float, priors: Vector, groups: IntVector) -> None:
+    """Move a block towards the prior, until the share `left` of its means remains."""
+    for u, group in enumerate(groups):
+        row = block[cells(u) :]
+        kept = left**2 if row[PRIOR] > 0 else 0.0  # A new row is all zeros.
+        row[MEAN] *= left
+        for cell in range(PRIOR, COVARIANCES + u + 1):
+            row[cell] *= kept
+        row[PRIOR] += (1 - kept) * priors[group]
+        row[COVARIANCES + u] += (1 - kept) * priors[group]
+
+
+@kernel(allocates=True)
+def _change_prior(block: Vector, width: int, u: int, prior: float) -> None:
+    """Give weight u another prior, as an observation that it is 0, of any sign of precision."""
+    row, column = block[cells(u) :], np.empty(width)
+    for v in range(width):
+        column[v] = block[cells(max(u, v)) + COVARIANCES + min(u, v)]
+    added, row[PRIOR] = 1 / prior - 1 / row[PRIOR], prior
+    _condition(block, column, -row[MEAN], added / (1 + added * column[u]))
