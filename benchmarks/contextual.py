@@ -92,7 +92,9 @@ def classification(names, regimes, data):
     ratios = []
     for name in names:
         users, rewards = as_bandit(*labelled(name, data), regimes)
-        ours = np.mean([error(sr.AdaptiveContextualBandit(seed=s), users, rewards) for s in (0, 1, 2)])
+        ours = np.mean(
+            [error(sr.AdaptiveContextualBandit(seed=s), users, rewards) for s in (0, 1, 2)]
+        )
         peers = peers_errors(users, rewards)
         ratios.append(ours / np.array(peers))
         yield name, *users.shape, rewards.shape[1], ours, *peers, *ratios[-1]

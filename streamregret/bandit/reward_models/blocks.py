@@ -6,7 +6,7 @@ from streamregret.bandit.table import UNKNOWN, KeyTable
 from streamregret.compiled import IntVector, PerSlot, Vector, kernel
 
 MEAN, PRIOR, COVARIANCES = range(3)
-"""A weight's row: its mean, its prior variance, then its covariance with each weight up to itself."""
+"""A weight's row: its mean, its prior variance, then its covariances with weights up to itself."""
 CELLS_A_WEIGHT = 8
 """What a weight takes in a block of 11. Those of wider blocks count for more against the limit."""
 

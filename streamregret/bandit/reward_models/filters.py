@@ -37,7 +37,7 @@ class Filters(Compiled, tag="block filters"):
         self.blocks, self.priors = Blocks(limit, len(LIVES)), Priors(len(LIVES))
 
     def make_room(self, factors: int, dense: int, sparse: int) -> None:
-        """Make room to learn from an item with so many factors, and a user with so many features."""
+        """Make room to learn from an item of so many factors, and a user of so many features."""
         size = cells(dense) + sparse * cells(1)
         self.blocks.make_room(factors * (1 + sparse), factors * size)
 
@@ -58,7 +58,7 @@ class Filters(Compiled, tag="block filters"):
     def predict(
         self, f: int, factor: int, users: IntVector, x: Vector, priors: Vector
     ) -> tuple[float, float]:
-        """The mean of an item factor's worth to a user, and its variance less the sum of `priors`."""
+        """The mean of an item factor's worth to a user, and its variance less `priors`' sum."""
         slot = self.blocks.find(factor)
         if slot == UNKNOWN:
             return 0.0, 0.0
@@ -168,7 +168,7 @@ class Filters(Compiled, tag="block filters"):
 
     @kernel(allocates=True)
     def _update(self, slot: int, groups: IntVector) -> None:
-        """Apply the forgetting and the changes of prior that have come since a block last learnt."""
+        """Apply the forgetting and the changes of prior since a block last learnt."""
         for f in range(len(LIVES)):
             block, priors = self.blocks.pool[self.blocks.start(f, slot) :], self.priors.variances[f]
             _forget(block, self._left(f, slot), priors, groups)

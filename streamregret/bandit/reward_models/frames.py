@@ -53,7 +53,7 @@ class Frames(KeyTable, tag="feature frames"):
 
     @kernel(allocates=True)
     def user(self, keys: IntVector, values: Vector) -> tuple[IntVector, Vector]:
-        """A user's keys and scores: every dense feature, 0 if absent, and then their sparse ones."""
+        """A user's keys and scores: every dense feature, 0 if absent, then the sparse ones."""
         size = self.dense
         arranged, x = np.empty(size + keys.size, np.int64), np.zeros(size + keys.size)
         for place in range(size):
@@ -82,7 +82,11 @@ class Frames(KeyTable, tag="feature frames"):
         self.learn(keys, values)
         self.users += 1
         for key in keys:
-            if self.dense < PLACES and self._is_dense(self.find(key)) and self._place(key) == UNKNOWN:
+            if (
+                self.dense < PLACES
+                and self._is_dense(self.find(key))
+                and self._place(key) == UNKNOWN
+            ):
                 self.dense_keys[self.dense] = key
                 self.dense += 1
 

@@ -23,7 +23,7 @@ NOISE_MEMORY = 2000
 
 
 class Priors(Compiled, tag="weight priors"):
-    """For each filter, the variance of the noise, and that of each group of weights before any data.
+    """For each filter, the variance of the noise, and the prior one of each group of weights.
 
     If a group's prior is too narrow, its weights are shrunk too far, and the errors go the way that
     they point. If it is too wide they fit noise, and the errors go the other way. So the logs of
