@@ -14,11 +14,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(names)}; default: all")
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
     parser.add_argument("--full", action="store_true", help="add the sizes that take minutes")
+    parser.add_argument("--table", default="", help="print only tables with this in their title")
     arguments = parser.parse_args()
     for name in arguments.names or names:
         module = importlib.import_module(f"benchmarks.{name}")
         for table in module.run(Options(arguments.data, arguments.full)):
-            print(table, flush=True)
+            if arguments.table.lower() in table.title.lower():
+                print(table, flush=True)
 
 
 if __name__ == "__main__":

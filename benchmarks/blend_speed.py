@@ -1,38 +1,27 @@
-"""The blend and the monitor beside river's `EWARegressor`, through each interface.
+"""A blend of ready forecasts, through each interface. `ensembles` times blends of models.
 
-A round is a prediction and its label, with tracking and the alert on at the defaults. The peer
-blends the same forecasts, each read from the features by a model that does nothing else; it has
-no batch methods, so it meets every row on dicts. Classifiers over such models meet river's
-`VotingClassifier`, which learns no weights. Times are CPU microseconds a round, the least
-of five turns, on seeded Gaussian forecasts whose errors differ in size.
+River has no blend of numbers, so its `EWARegressor` gets a model for each forecast, which only
+reads it from the features. Both sides get the same calls. Batches have no peer, since river's
+ensembles take none. Our times include tracking and the alert, at the defaults. They are CPU
+microseconds a round, the least of five turns, on seeded Gaussian forecasts.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars as pl
-from river import base, compose, ensemble
+from river import ensemble
 
 import streamregret as sr
+from benchmarks.datasets import Rounds
 from benchmarks.harness import Options, Table, cpu_seconds
 from benchmarks.river_script import Column
 
-Rounds = list[tuple[dict[str, float], float]]
+SIZES = 2, 10, 100, 1000
 BATCHES = 20
-
-
-class Chance(base.Classifier):
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def learn_one(self, x: dict[str, float], y: bool) -> None:
-        pass
-
-    def predict_proba_one(self, x: dict[str, float]) -> dict[bool, float]:
-        return {False: 1 - x[self.name], True: x[self.name]}
 
 
 def forecasts(rounds: int, candidates: int) -> tuple[pd.DataFrame, pd.Series]:
@@ -56,6 +45,11 @@ def one_by_one(model: Any, rounds: Rounds) -> None:
         model.learn_one(x, y)
 
 
+def in_one_pass(model: Any, rounds: Rounds) -> None:
+    for x, y in rounds:
+        model.learn_predict_one(x, y)
+
+
 def late_with_ids(model: Any, rounds: Rounds, delay: int = 100) -> None:
     for start in range(0, len(rounds), delay):
         for id, (x, _) in enumerate(rounds[start : start + delay]):
@@ -70,55 +64,37 @@ def predict_then_learn(model: Any, X: Any, y: Any) -> None:
         model.learn_many(X, y)
 
 
-def compare(candidates: int) -> Iterator[list[object]]:
+def times(candidates: int) -> dict[str, float]:
     count, many = 20_000 // candidates + 100, 500_000 // candidates
     X, y = forecasts(many, candidates)
-    rounds, names = as_rounds(X[:count], y[:count]), list(X)
+    rounds, blend = as_rounds(X[:count], y[:count]), sr.BlendRegressor
     chances = as_rounds(1 / (1 + np.exp(-X[:count])), y[:count] > 0)
-    members = {name: Column(name) for name in names}
-
-    voters = [Chance(name) for name in names]
-
-    def piped(model: Any) -> Any:
-        return compose.FuncTransformer(dict) | model
-
-    jobs: dict[str, tuple[Callable[[], object], int]] = {
-        "dicts": (partial(one_by_one, sr.BlendRegressor(), rounds), count),
-        "dicts, ids, 100 late": (partial(late_with_ids, sr.BlendRegressor(), rounds), count),
-        "dicts, classifier": (partial(one_by_one, sr.BlendClassifier(), chances), count),
-        "dicts, monitor": (partial(one_by_one, sr.MonitorRegressor("c0"), rounds), count),
-        "dicts, river models": (partial(one_by_one, sr.BlendRegressor(members), rounds), count),
-        "dicts, river classifiers": (
-            partial(one_by_one, sr.BlendClassifier(voters), chances),
-            count,
-        ),
-        "Pipeline": (partial(one_by_one, piped(sr.BlendRegressor()), rounds), count),
-        "learn_many, pandas": (partial(sr.BlendRegressor().learn_many, X, y), many),
-        "learn_many, polars": (
-            partial(
-                sr.BlendRegressor().learn_many,
-                pl.DataFrame(X.to_dict("list")),
-                pl.Series(y.tolist()),
-            ),
-            many,
-        ),
+    polars = pl.DataFrame(X.to_dict("list")), pl.Series(y.tolist())
+    singly = {
+        "one pass": partial(in_one_pass, blend(), rounds),
+        "one pass, EWARegressor": partial(in_one_pass, peer(X), rounds),
+        "two calls": partial(one_by_one, blend(), rounds),
+        "two calls, EWARegressor": partial(one_by_one, peer(X), rounds),
+        "with ids, 100 late": partial(late_with_ids, blend(), rounds),
+        "BlendClassifier": partial(one_by_one, sr.BlendClassifier(), chances),
+        "MonitorRegressor": partial(one_by_one, sr.MonitorRegressor("c0"), rounds),
+    }
+    jobs = {name: (job, count) for name, job in singly.items()} | {
+        "learn_many, pandas": (partial(blend().learn_many, X, y), many),
+        "learn_many, polars": (partial(blend().learn_many, *polars), many),
         "predict_many + learn_many, 100 rows": (
-            partial(predict_then_learn, sr.BlendRegressor(), X[:100].copy(), y[:100]),
+            partial(predict_then_learn, blend(), X[:100].copy(), y[:100]),
             100 * BATCHES,
         ),
     }
-    peers = [partial(one_by_one, model, rounds) for model in (peer(names), piped(peer(names)))]
-    peers.append(partial(one_by_one, ensemble.VotingClassifier(voters), chances))
-    plain, in_pipeline, voting, *seconds = cpu_seconds(*peers, *(job for job, _ in jobs.values()))
-    for (interface, (_, size)), taken in zip(jobs.items(), seconds, strict=True):
-        special = {"Pipeline": in_pipeline, "dicts, river classifiers": voting}
-        theirs = 1e6 * special.get(interface, plain) / count
-        yield [candidates, interface, 1e6 * taken / size, theirs, theirs / (1e6 * taken / size)]
+    seconds = cpu_seconds(*(job for job, _ in jobs.values()))
+    return {name: 1e6 * taken / jobs[name][1] for name, taken in zip(jobs, seconds, strict=True)}
 
 
 def run(options: Options) -> Iterator[Table]:
+    columns = [times(candidates) for candidates in SIZES]
     yield Table(
-        "Blending, microseconds a round",
-        ["candidates", "interface", "streamregret", "river", "times as fast"],
-        [row for candidates in (2, 10, 100, 1000) for row in compare(candidates)],
+        "Speed of blending forecasts, us a round by the number of candidates",
+        ["interface", *SIZES],
+        [[name, *(column[name] for column in columns)] for name in columns[0]],
     )

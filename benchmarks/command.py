@@ -2,8 +2,9 @@
 
 Each figure is a whole process: its CPU seconds, user and system, with the imports, and its peak
 resident memory. The peer is `benchmarks/river_script.py`: river's own CSV reader, `json` or Arrow,
-then `EWARegressor.learn_predict_one`, with no regret tracked. The command runs at its defaults and
-prints its full report. Kernels are cached, except in the row that says otherwise, and the sources
+then `EWARegressor.learn_predict_one`, with no regret tracked. It takes rows singly, as river does.
+The command takes them in batches, runs at its defaults and prints its full report.
+Kernels are cached, except in the row that says otherwise, and the sources
 are byte-compiled, as pip leaves them. With late labels each row is two JSON events that share an
 id, the label up to 200 rows after the forecasts, and the peer joins them in a dict. It gives
 a delay to `progressive_val_score`, and leaves workbooks, long tables and sorting to pandas.
@@ -94,9 +95,7 @@ def write_apart(frame: pl.DataFrame, delays: np.ndarray, path: Path) -> None:
 def start_up(folder: Path, full: bool) -> Iterator[tuple[str, float]]:
     small = write(folder, "csv", 1000, 10)
     jobs = {
-        "python, doing nothing": ("-c", "pass"),
         "streamregret --help": (*COMMAND, "--help"),
-        "from river import ensemble": ("-c", "from river import ensemble"),
         "the river script on 1,000 rows": (*PEER, small, 10),
         "streamregret run on 1,000 rows": (*COMMAND, "run", small),
     }
@@ -120,16 +119,14 @@ def run(options: Options) -> Iterator[Table]:
     sizes = [(form, 100_000, 10) for form in FORMATS]
     if options.full:
         shapes = [(1_000_000, 2), (1_000_000, 10), (100_000, 100), (10_000, 1000)]
-        sizes += [(form, *shape) for shape in shapes for form in ("csv", "jsonl")]
-        sizes += [("csv", 1_000_000, 10, keys) for keys in (100, 1000, 10_000)]
-        sizes += [("late labels", 1_000_000, 10, keys) for keys in (1, 1000)]
-        sizes += [(form, 1_000_000, 10) for form in FORMATS[-3:]]
-        sizes += [("csv", 10_000_000, 10)]
+        sizes += [("csv", *shape) for shape in shapes]
+        sizes += [("csv", 1_000_000, 10, keys) for keys in (1000, 10_000)]
+        sizes += [("late labels", 1_000_000, 10)]
     for package in streamregret, streamregret_connectors:
         compileall.compile_dir(package.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        yield Table("Start-up", ("process", "CPU s"), list(start_up(folder, options.full)))
+        yield Table("Start-up", ("process", "CPU s"), start_up(folder, options.full))
         yield Table(
             "The command on files, start-up included",
             (
@@ -142,5 +139,5 @@ def run(options: Options) -> Iterator[Table]:
                 "times as fast",
                 "peak MiB",
             ),
-            [compare(folder, *size) for size in sizes],
+            (compare(folder, *size) for size in sizes),
         )

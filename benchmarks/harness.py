@@ -3,9 +3,11 @@
 import csv
 import gzip
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Table:
     title: str
     columns: Sequence[str]
     rows: Iterable[Sequence[object]]
+    """A generator costs nothing unless the table is printed."""
 
     def __str__(self) -> str:
         lines = [self.columns, ["---"] * len(self.columns), *self.rows]
@@ -32,6 +35,16 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
     return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def with_geometric_mean(rows: Iterable[Sequence[Any]], labels: int = 1) -> Iterator[list[str]]:
+    """Rows of ratios after so many labelling cells, and then a row of their geometric means."""
+    found = []
+    for row in rows:
+        found.append(row[labels:])
+        yield [*row[:labels], *map("{:.3f}".format, found[-1])]
+    means = (f"{geometric_mean(column):.3f}" for column in zip(*found, strict=True))
+    yield ["geometric mean", *[""] * (labels - 1), *means]
 
 
 def cpu_seconds(*jobs: Callable[[], object], repeat: int = 5) -> list[float]:

@@ -1,30 +1,39 @@
 """How sharp and how well calibrated the prediction intervals are.
 
-Intervals go around the plain average of a set's candidates. The interval score at 90% is the
-width plus 20 times any miss. The peers are SAOCP, FACI and scale-free OGD, as recorded in
-baselines.json for rounds 101 to 4,000. "Rolling" adds to the prediction the empirical quantiles of
-the last 200 errors whose labels have come. A "corrected" prediction is the average plus the
-least-squares share of its last known error.
+The interval score at 90% is the width plus 20 times any miss. Every method gets the same
+predictions, and each label as late as the set's users do. Ours also moves its interval by a
+forecast of the error, so it gains most around a poor prediction: each set of forecasts is therefore
+run around the plain average, and around the default blend, which leaves little error to forecast.
+
+The peers are river's `RegressionJackknife` on the last 200 errors, and online_conformal's SAOCP,
+FACI and ScaleFreeOGD at their defaults. Those three are told the scale of the first 100 errors,
+which are not scored, and on hourly sets they are also tried with each hour as a horizon of its own.
+They are slow, so that table has 4,000 rounds of each set, or all with --full. On srft each station
+is a stream, of about 38 rounds, and it is scored once 10 labels have come.
+
+The constants were chosen with the sets of forecasts in view, but not bike_sharing or sp500.
 """
 
-import json
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from river import conf
 
 import streamregret as sr
-from benchmarks.blend_speed import Column, Rounds, one_by_one, peer
-from benchmarks.harness import Options, Table, cpu_seconds, read_rows
+from benchmarks import blend_accuracy
+from benchmarks.datasets import PRICES, as_issued, play, present, read_stream, timing
+from benchmarks.harness import Options, Table, cpu_seconds
+from benchmarks.river_script import Column
 from streamregret.compiled import IntVector, Matrix, Vector
 
 NINETY, NINETY_NINE = (0.05, 0.95), (0.005, 0.995)
-PRICES = "epf_de", "epf_be", "epf_pjm"
-WINDOW = 200
-WARM = slice(100, None)
+SETS = *PRICES, "srft", "trump_approval", "bike_sharing", "sp500"
+WINDOW, START = 200, 100
+WARM = slice(START, None)
 
 
 class Stream(NamedTuple):
@@ -32,9 +41,6 @@ class Stream(NamedTuple):
     labels: Vector
     known: IntVector
     """How many labels have come before each prediction."""
-
-
-Method = Callable[[Stream, Sequence[float]], Matrix]
 
 
 def late(predictions: Vector, labels: Vector, delay: int = 0, batch: int = 1) -> Stream:
@@ -46,27 +52,43 @@ def given(x: dict[str, float]) -> float:
     return x["prediction"]
 
 
+def _rounds(stream: Stream) -> tuple[list[dict[str, float]], list[float]]:
+    return [{"prediction": p} for p in stream.predictions.tolist()], stream.labels.tolist()
+
+
 def tracked(stream: Stream, levels: Sequence[float] = NINETY) -> Matrix:
-    model, rows, learnt = sr.ConformalRegressor(given, quantiles=levels), [], 0
-    xs, labels = [{"prediction": p} for p in stream.predictions.tolist()], stream.labels.tolist()
-    for t, known in enumerate(stream.known.tolist()):
-        for due in range(learnt, known):
-            model.learn_one(xs[due], labels[due], id=due)
-        rows.append([*model.predict_quantiles_one(xs[t], id=t).values()])
-        learnt = known
-    return np.array(rows)
+    model, (xs, ys) = sr.ConformalRegressor(given, quantiles=levels), _rounds(stream)
+    served = play(
+        stream.known,
+        lambda t: model.predict_quantiles_one(xs[t], id=t),
+        lambda t: model.learn_one(xs[t], ys[t], id=t),
+    )
+    return np.array([[*quantiles.values()] for quantiles in served])
 
 
-def rolling(stream: Stream, levels: Sequence[float] = NINETY) -> Matrix:
-    errors, offsets = stream.labels - stream.predictions, np.zeros((stream.known.size, len(levels)))
-    for t, known in enumerate(stream.known):
-        if known:
-            window = np.sort(errors[max(known - WINDOW, 0) : known])
-            offsets[t] = window[[int(level * window.size) for level in levels]]
-    return stream.predictions[:, None] + offsets
+def jackknife(stream: Stream, levels: Sequence[float] = NINETY) -> Matrix:
+    model = conf.RegressionJackknife(Column("prediction"), levels[1] - levels[0], WINDOW)
+    xs, ys = _rounds(stream)
+    served = play(
+        stream.known,
+        lambda t: model.predict_one(xs[t], with_interval=True),
+        lambda t: model.learn_one(xs[t], ys[t]),
+    )
+    return np.array([[interval.lower, interval.upper] for interval in served])
 
 
-METHODS: tuple[Method, ...] = tracked, rolling
+def conformal(stream: Stream, method: str, scale: float, horizons: int) -> Matrix:
+    from online_conformal import faci, ogd, saocp  # The tests import this module without it.
+
+    kind = {"SAOCP": saocp.SAOCP, "FACI": faci.FACI, "ScaleFreeOGD": ogd.ScaleFreeOGD}[method]
+    models = [kind(None, None, coverage=0.9, max_scale=scale) for _ in range(horizons)]
+    errors, zero = stream.labels - stream.predictions, pd.Series([0.0])
+    offsets = play(
+        stream.known,
+        lambda t: models[t % horizons].predict(1),
+        lambda t: models[t % horizons].update(pd.Series([errors[t]]), zero, 1),
+    )
+    return stream.predictions[:, None] + np.array(offsets)
 
 
 def covered(quantiles: Matrix, labels: Vector) -> Vector:
@@ -79,82 +101,67 @@ def scores(quantiles: Matrix, labels: Vector, levels: Sequence[float] = NINETY) 
     return upper - lower + misses / levels[0]
 
 
-def average(row: dict[str, str]) -> float:
-    values = [float(value) for name, value in row.items() if name not in ("y", "time", "station")]
-    return sum(values) / len(values)
+def public(data: Path, name: str) -> dict[str, list[Stream]]:
+    """A set's streams, for each prediction that the intervals go around."""
+    if name in ("bike_sharing", "sp500"):
+        y = np.array([label for _, label in read_stream(data, name)])
+        if name == "sp500":
+            return {"0, labels at once": [late(0 * y, y)]}
+        return {"24 hours before, labels 24 at a time": [late(y[:-24], y[24:], batch=24)]}
+    streams = as_issued(data, name)
+    return {
+        f"{centre.__name__}, labels {timing(name)}": [
+            Stream(centre(each), each.labels, each.known) for each in streams
+        ]
+        for centre in (blend_accuracy.average, blend_accuracy.blend)
+    }
 
 
-def load(data: Path, name: str) -> tuple[Vector, Vector]:
-    rows = read_rows(data / "experts" / f"{name}.csv.gz")
-    return np.array([*map(average, rows)]), np.array([float(row["y"]) for row in rows])
+def _result(streams: list[Stream], method, levels: Sequence[float] = NINETY) -> tuple[float, float]:
+    """The mean score and the coverage, over the rounds that count."""
+    quantiles = np.vstack([method(stream) for stream in streams])
+    _, labels, known = map(np.concatenate, zip(*streams, strict=True))
+    counted = known >= (START if len(streams) == 1 else 10)
+    return scores(quantiles, labels, levels)[counted].mean(), covered(quantiles, labels)[
+        counted
+    ].mean()
 
 
-def corrected(stream: Stream) -> Stream:
-    errors = stream.labels - stream.predictions
-    last = np.append(0, errors)[stream.known]
-    products, squares = (np.append(0, np.cumsum(last * v))[stream.known] for v in (errors, last))
-    share = np.clip(products / np.where(squares, squares, 1), 0, 1)
-    return stream._replace(predictions=stream.predictions + share * last)
+def against_peers(data: Path, name: str, rounds: int | None) -> Iterator[list[object]]:
+    for around, whole in public(data, name).items():
+        streams = [Stream(*(column[:rounds] for column in stream)) for stream in whole]
+        errors = np.concatenate([stream.labels - stream.predictions for stream in streams])
+        scale = np.sqrt(3) * np.abs(errors[:START]).max()
+        peers = {"RegressionJackknife": jackknife}
+        for method in "SAOCP", "FACI", "ScaleFreeOGD":
+            peers[method] = partial(conformal, method=method, scale=scale, horizons=1)
+            if name in (*PRICES, "bike_sharing"):
+                peers[f"{method} by hour"] = partial(peers[method], horizons=24)
+        (least, theirs), best = min((_result(streams, peer), key) for key, peer in peers.items())
+        score, ours = _result(streams, tracked)
+        yield [around, best, f"{score / least:.3f}", ours, theirs]
 
 
-def against_peers(data: Path) -> Table:
-    rows, ratios = [], []
-    for name, peers in json.loads((data / "baselines.json").read_text())["intervals"].items():
-        predictions, labels = (column[:4000] for column in load(data, name))
-        results = [method(late(predictions, labels), NINETY) for method in METHODS]
-        ratios.append([scores(q, labels)[WARM].mean() / min(peers.values()) for q in results])
-        rows.append([name, *ratios[-1], *(covered(q, labels)[WARM].mean() for q in results)])
-    rows.append(["geometric mean", *np.exp(np.log(ratios).mean(axis=0)), "", ""])
-    columns = ["set", "score", "rolling score", "coverage", "rolling coverage"]
-    return Table("90% intervals: score over the best peer's", columns, rows)
+def calibration(name: str, streams: list[Stream]) -> list[object]:
+    row: list[object] = [name]
+    for levels in NINETY, NINETY_NINE:
+        (score, ours), (unit, theirs) = (
+            _result(streams, partial(method, levels=levels), levels)
+            for method in (tracked, jackknife)
+        )
+        row += [f"{ours:.1f} ({theirs:.1f})", f"{score / unit:.2f}"]
+    return row
 
 
-def calibration(title: str, streams: dict[str, Stream]) -> Table:
-    rows = []
-    for name, stream in streams.items():
-        row: list[object] = [name]
-        for levels in NINETY, NINETY_NINE:
-            results = [method(stream, levels) for method in METHODS]
-            ours, theirs = (scores(q, stream.labels, levels)[WARM].mean() for q in results)
-            coverages = (covered(q, stream.labels)[WARM].mean() for q in results)
-            row += ["{:.1f} ({:.1f})".format(*coverages), f"{ours / theirs:.2f}"]
-        below = stream.labels[:, None] <= tracked(stream, (0.1, 0.5, 0.9))
-        rows.append([*row, ", ".join(f"{share:.1f}" for share in 100 * below[WARM].mean(axis=0))])
-    columns = ["stream", "90%: coverage (rolling)", "score over rolling"]
-    columns += ["99%: coverage (rolling)", "score over rolling", "% at or below 0.1, 0.5, 0.9"]
-    return Table(title, columns, rows)
-
-
-def public(data: Path) -> dict[str, Stream]:
-    streams = {}
-    for name in PRICES:
-        columns = load(data, name)
-        streams[name] = late(*columns)
-        streams[f"{name}, corrected"] = corrected(late(*columns))
-        streams[f"{name}, 24 at a time"] = late(*columns, batch=24)
-    streams["metro_48h, 48 late"] = late(*load(data, "metro_48h"), delay=48)
-    rentals, returns = (
-        np.array([float(row["y"]) for row in read_rows(data / "streams" / f"{name}.csv.gz")])
-        for name in ("bike_sharing", "sp500")
-    )
-    streams["bike_sharing, by the day before"] = late(rentals[:-24], rentals[24:])
-    streams["sp500, by 0"] = late(0 * returns, returns)
-    return streams
-
-
-def sentinels(streams: dict[str, Stream]) -> Table:
-    rows = []
-    for name, stream in streams.items():
-        clean = np.arange(stream.labels.size) % 100 != 99
-        spoilt = stream._replace(labels=np.where(clean, stream.labels, -9999))
-        row: list[object] = [name]
-        for levels in NINETY, NINETY_NINE:
-            after, before = (tracked(each, levels)[clean][WARM] for each in (spoilt, stream))
-            row.append(np.diff(after).mean() / np.diff(before).mean())
-            row.append(covered(after, stream.labels[clean][WARM]).mean())
-        rows.append(row)
-    columns = ["stream", "90%: width over unspoilt", "coverage", "99%: width", "coverage"]
-    return Table("Clean rounds, with a label of -9999 every 100", columns, rows)
+def sentinels(name: str, stream: Stream) -> list[object]:
+    clean = np.arange(stream.labels.size) % 100 != 99
+    spoilt = stream._replace(labels=np.where(clean, stream.labels, -9999))
+    row: list[object] = [name]
+    for levels in NINETY, NINETY_NINE:
+        after, before = (tracked(each, levels)[clean][WARM] for each in (spoilt, stream))
+        row.append(np.diff(after).mean() / np.diff(before).mean())
+        row.append(covered(after, stream.labels[clean][WARM]).mean())
+    return row
 
 
 def simulated(rounds: int = 10_000) -> dict[str, Stream]:
@@ -177,57 +184,46 @@ def simulated(rounds: int = 10_000) -> dict[str, Stream]:
     return streams
 
 
-def stations(data: Path) -> Table:
-    groups = defaultdict(list)
-    for row in read_rows(data / "experts" / "srft.csv.gz"):
-        groups[row["station"]].append(row)
-    streams = []
-    for rows in groups.values():
-        days = np.array([row["time"] for row in rows], "datetime64[D]").astype(int)
-        columns = np.array([*map(average, rows)]), np.array([float(row["y"]) for row in rows])
-        streams.append(Stream(*columns, np.searchsorted(days, days - 2, side="right")))
-    _, labels, known = map(np.concatenate, zip(*streams, strict=True))
-    parts = known >= 0, known > 0, (known > 0) & (known <= 10)
-    lines = []
-    for method in METHODS:
-        quantiles = np.vstack([method(stream, NINETY) for stream in streams])
-        coverages = (covered(quantiles, labels)[part].mean() for part in parts)
-        lines.append([method.__name__, *coverages, scores(quantiles, labels)[known > 0].mean()])
-    names = ["method", "all rounds", "any label known", "1 to 10 known", "score, any label known"]
-    return Table("Coverage of 90% intervals on srft, by station, two days late", names, lines)
+def speeds(count: int = 20_000) -> Iterator[list[object]]:
+    noise = np.random.default_rng(0).normal(size=(2, count))
+    xs, ys = _rounds(late(noise[0], noise.sum(axis=0)))
 
+    def with_intervals(model) -> None:
+        for x, y in zip(xs, ys, strict=True):
+            model.predict_one(x, with_interval=True)
+            model.learn_one(x, y)
 
-def with_intervals(model: Any, rounds: Rounds) -> None:
-    for x, y in rounds:
-        model.predict_one(x, with_interval=True)
-        model.learn_one(x, y)
-
-
-def speed(count: int = 20_000) -> Table:
-    rng = np.random.default_rng(0)
-    labels, names = rng.normal(size=count), [f"c{i}" for i in range(10)]
-    forecasts = (labels[:, None] + rng.normal(size=(count, 10))).tolist()
-    xs = [dict(zip(names, row, strict=True)) for row in forecasts]
-    rounds, rows = list(zip(xs, labels.tolist(), strict=True)), []
-    models = {"a river model": partial(Column, names[0]), "BlendRegressor": sr.BlendRegressor}
-    for name, make in models.items():
-        alone, wrapped, theirs = cpu_seconds(
-            partial(one_by_one, make(), rounds),
-            partial(with_intervals, sr.ConformalRegressor(make()), rounds),
-            partial(one_by_one, peer(names), rounds),
-        )
-        added = wrapped - alone
-        rows.append([name, 1e6 * added / count, 1e6 * theirs / count, added / theirs])
-    columns = ["around", "us added", "us of EWARegressor, 10 candidates", "added over that"]
-    return Table("What ConformalRegressor adds to a round, with the interval", columns, rows)
+    column = Column("prediction")
+    models = sr.ConformalRegressor(column), conf.RegressionJackknife(column, 0.9, WINDOW)
+    seconds = cpu_seconds(*(partial(with_intervals, model) for model in models))
+    yield [1e6 * each / count for each in seconds]
 
 
 def run(options: Options) -> Iterator[Table]:
-    if options.data:
-        yield against_peers(options.data)
-        yield stations(options.data)
-        streams = public(options.data)
-        yield calibration("Intervals on the public sets, after round 100", streams)
-        yield sentinels(streams)
-    yield calibration("Intervals on simulated errors, after round 100", simulated())
-    yield speed()
+    names = present(options.data, SETS)
+    for name in names:
+        yield Table(
+            f"90% intervals on {name}, beside the best peer",
+            ["around", "best peer", "score over its", "coverage", "its coverage"],
+            against_peers(options.data, name, None if options.full else 4000),
+        )
+    sets = {
+        f"{name}, around {around}": streams
+        for name in names
+        for around, streams in public(options.data, name).items()
+    }
+    columns = ["stream", "90%: coverage (river's)", "score over river's"]
+    columns += ["99%: coverage (river's)", "score over river's"]
+    made = {name: [stream] for name, stream in simulated().items()}
+    for title, group in ("the whole public sets", sets), ("simulated errors", made):
+        yield Table(f"Coverage on {title}", columns, map(calibration, group, group.values()))
+    yield Table(
+        "Clean rounds, with a label of -9999 every 100",
+        ["stream", "90%: width over unspoilt", "coverage", "99%: width", "coverage"],
+        (sentinels(name, streams[0]) for name, streams in sets.items() if len(streams) == 1),
+    )
+    yield Table(
+        "Speed of intervals around a given prediction, us a round",
+        ["ConformalRegressor", "RegressionJackknife"],
+        speeds(),
+    )

@@ -4,11 +4,12 @@ A confidence sequence misses if it leaves out the true mean lift at any of 20 re
 `vw-estimators`, keeps an IPS estimate, a self-normalised one and a confidence sequence for each
 challenger. The tracker keeps those, a doubly robust estimate, windows, comparators, the alert and
 the audit. Beside `ClickJoin`, the peer holds its impressions equally long in a dict and a queue,
-and checks nothing. The command is timed on a CSV file, from opening it to the report.
+and checks nothing. It takes no batches, so `update_many` has no peer.
 
 The readers are timed on one simulated shop, written in each format. The plain script parses each
 line and feeds `vw-estimators` for uniform choice and each item. Learning is timed beside Vowpal
 Wabbit's `--cb_explore_adf` on the same dsjson, with the products of user and item features.
+Vowpal Wabbit reads neither of the other formats, so those jobs and the replay have no peer.
 """
 
 import csv
@@ -27,6 +28,7 @@ from estimators.bandits import cs, ips, snips
 
 import streamregret as sr
 from benchmarks import simulations as streams
+from benchmarks.datasets import present
 from benchmarks.harness import Options, Table, cpu_seconds
 from streamregret.bandit.offers import Offer
 from streamregret.runtime.job import Job, JoinSettings
@@ -44,11 +46,11 @@ def run(options: Options) -> Iterator[Table]:
         ["log", "covered throughout", "true lift", "median lower end", "median upper end"],
         _coverage(runs),
     )
-    if options.data:
+    if names := present(options.data, ["obd_bts_men", "obd_random_men"]):
         yield Table(
             "The uniform policy on the Open Bandit logs",
             ["log", "clicks", "IPS", "self-norm.", "robust", "largest gap from batch", "verdict"],
-            _open_bandit(options.data / "recsys"),
+            _open_bandit(options.data / "recsys", names),
         )
     yield Table(
         "Logged rounds, CPU microseconds each",
@@ -63,12 +65,12 @@ def run(options: Options) -> Iterator[Table]:
     yield Table(
         "A contextual policy replayed on 10,000 logged decisions, mean reward",
         ["runs", "the log", "estimated", "true", "standard error of the gap", "audits failed"],
-        [_replays(20 if options.full else 5)],
+        map(_replays, [20 if options.full else 5]),
     )
     yield Table(
         "The first 1,000 decisions on new items, as a share of the optimum",
         ["cold", "warmed on a log of 30,000 rows"],
-        [_warm_start()],
+        _warm_start(),
     )
 
 
@@ -96,8 +98,8 @@ def _coverage(runs: int) -> Iterator[list[object]]:
         yield [name, f"{covered / runs:.1%}", truth[-1], *np.median(ends, axis=0)]
 
 
-def _open_bandit(folder: Path) -> Iterator[list[object]]:
-    for name in "obd_bts_men", "obd_random_men":
+def _open_bandit(folder: Path, names: list[str]) -> Iterator[list[object]]:
+    for name in names:
         log, tracker = pd.read_csv(folder / f"{name}.csv.gz"), sr.OffPolicyTracker()
         tracker.update_many(log.click, log.propensity_score, {"uniform": np.full(len(log), 1 / 34)})
         report = tracker.report()
@@ -147,19 +149,14 @@ def _speeds(challengers: int) -> Iterator[list[object]]:
                 join.click(second, second)
         join.finish()
 
-    with tempfile.TemporaryDirectory() as folder:
-        table.assign(y=log.clicks, propensity=log.propensities).to_csv(path := f"{folder}/log.csv")
-        ours = {
-            "update": singly,
-            "update_many": lambda: sr.OffPolicyTracker().update_many(*log[:2], table),
-            "ClickJoin": joined,
-            "streamregret run": lambda: Runner(Job(source=path, learner="logs")).run().to_dict(),
-        }
-        seconds = cpu_seconds(peer, lambda: peer(held()), *ours.values(), repeat=3)
-    alone, with_join, *times = np.array(seconds) / rounds * 1e6
-    for name, time in zip(ours, times, strict=True):
-        theirs = with_join if name == "ClickJoin" else alone
-        yield [challengers, name, time, theirs, theirs / time]
+    def batch() -> None:
+        sr.OffPolicyTracker().update_many(*log[:2], table)
+
+    seconds = cpu_seconds(singly, peer, joined, lambda: peer(held()), batch, repeat=3)
+    update, alone, join, with_join, many = np.array(seconds) / rounds * 1e6
+    yield [challengers, "update", update, alone, alone / update]
+    yield [challengers, "ClickJoin", join, with_join, with_join / join]
+    yield [challengers, "update_many", many, "", ""]
 
 
 def _rate(likes: str, item: int) -> float:
@@ -242,19 +239,20 @@ def _readers(size: int) -> Iterator[list[object]]:
 
         policy, script = {"learner": "contextual-bandit"}, "vw-estimators"
         wait = {"join": JoinSettings(window=10.0, default=0.0)}
-        for name, path, settings, peer_name, peer in (
-            ("compare, CSV", table, {}, script, from_table),
-            ("compare, dsjson", lines, {}, script, from_dsjson),
-            ("compare, the service's log", own, wait, script, from_service),
-            ("learn, CSV", table, policy, "Vowpal Wabbit", wabbit),
-            ("learn, dsjson", lines, policy, "Vowpal Wabbit", wabbit),
-            ("learn, the service's log", own, policy | wait, "Vowpal Wabbit", wabbit),
-            ("replay, dsjson", lines, {"replay": policy["learner"]}, "Vowpal Wabbit", wabbit),
+        for name, path, settings, peers in (
+            ("compare, CSV", table, {}, {script: from_table}),
+            ("compare, dsjson", lines, {}, {script: from_dsjson}),
+            ("compare, the service's log", own, wait, {script: from_service}),
+            ("learn, dsjson", lines, policy, {"Vowpal Wabbit": wabbit}),
+            ("learn, CSV", table, policy, {}),
+            ("learn, the service's log", own, policy | wait, {}),
+            ("replay, dsjson", lines, {"replay": policy["learner"]}, {}),
         ):
             job = Job(source=str(path), **{"learner": "logs"} | settings)
-            seconds = cpu_seconds(lambda job=job: Runner(job).run().to_dict(), peer, repeat=2)
-            ours, theirs = np.array(seconds) / size * 1e6
-            yield [size, name, ours, peer_name, theirs, theirs / ours]
+            jobs = lambda job=job: Runner(job).run().to_dict(), *peers.values()
+            ours, *theirs = np.array(cpu_seconds(*jobs, repeat=2)) / size * 1e6
+            beside = [*peers, *theirs, theirs[0] / ours] if peers else [""] * 3
+            yield [size, name, ours, *beside]
 
 
 class _Watched(sr.AdaptiveContextualBandit):
@@ -283,7 +281,7 @@ def _replays(runs: int) -> list[object]:
     return [runs, served.mean(), estimated.mean(), true.mean(), error, failed]
 
 
-def _warm_start() -> list[object]:
+def _warm_start() -> Iterator[list[object]]:
     warm, shares = sr.AdaptiveContextualBandit(seed=1), []
     warm.warm_from(sr.run(_shop(30_000), learner="contextual-bandit").models["default"])
     new = {item: {"genre": _genre(item)} for item in range(100, 100 + ITEMS)}
@@ -294,4 +292,4 @@ def _warm_start() -> list[object]:
             earned += (rate := _rate(user["likes"], decision.arm))
             policy.reward(decision.id, rng.random() < rate)
         shares.append(f"{earned / 1000 / _rate(_genre(0), 0):.1%}")
-    return shares
+    yield shares

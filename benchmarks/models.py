@@ -1,7 +1,8 @@
 """A user's own model in a run, beside the loop that they would write around it.
 
 The model is river's scaler and linear regression, on JSON events with a time, a key, a label and
-10 features. The loops by hand only predict and learn. A run also tracks the regret against the
+10 features. The loops by hand only predict and learn, and have the same consumer settings.
+A run also tracks the regret against the
 three baselines and checkpoints every 5 seconds and at the end; on the topic it is in a consumer
 group, signs its checkpoints into a topic, and is scraped every 5 seconds. Rates are events for each
 second of the reader's CPU time, on all its threads, start-up included.
@@ -28,7 +29,7 @@ MODEL = preprocessing.StandardScaler() | linear_model.LinearRegression()
 
 def run(options: Options) -> Iterator[Table]:
     tune_process()  # As the command does.
-    count = 500_000 if options.full else 100_000
+    count = 300_000 if options.full else 100_000
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Noida(folder)) as broker:
         broker.settings["receive_message_max_bytes"] = 1 << 30
         rows = [*on_a_topic(broker, count), *in_python(Path(folder), count)]

@@ -19,10 +19,10 @@ import numpy as np
 from river import compose, linear_model, naive_bayes, preprocessing, tree
 
 import streamregret as sr
-from benchmarks.harness import Options, Table, read_rows
+from benchmarks.datasets import Rounds, present, read_stream
+from benchmarks.harness import Options, Table
 
 RUNS, QUIET, BEFORE, AFTER = 20, 50_000, 2000, 4000
-Rounds = list[tuple[dict[str, float], Any]]
 
 
 def run(options: Options) -> Iterator[Table]:
@@ -44,7 +44,7 @@ def run(options: Options) -> Iterator[Table]:
         yield Table(
             "Mean loss with labels a day late",
             ["stream", "never switching", "auto_promote", "switches", "best model in hindsight"],
-            _real(options.data / "streams"),
+            _real(options.data),
         )
 
 
@@ -126,7 +126,7 @@ def _breaks() -> Iterator[list[object]]:
             ]
 
 
-def _real(folder: Path) -> Iterator[list[object]]:
+def _real(data: Path) -> Iterator[list[object]]:
     scaler = preprocessing.StandardScaler
     classifiers = {
         "logistic": scaler() | linear_model.LogisticRegression(),
@@ -137,10 +137,10 @@ def _real(folder: Path) -> Iterator[list[object]]:
         "linear": scaler() | linear_model.LinearRegression(),
         "tree": scaler() | tree.HoeffdingTreeRegressor(),
     }
-    for stream, models, delay in ("elec2", classifiers, 48), ("bike_sharing", regressors, 24):
-        rounds, classifies = _read(folder / f"{stream}.csv.gz"), models is classifiers
-        if classifies:
-            rounds = [(x, bool(y)) for x, y in rounds]
+    streams = {"elec2": (classifiers, 48), "bike_sharing": (regressors, 24)}
+    for stream in present(data, streams):
+        models, delay = streams[stream]
+        rounds, classifies = read_stream(data, stream), models is classifiers
         for first in models:
             monitors = (
                 _monitor({first: models[first]} | models, classifies, auto_promote)
@@ -157,13 +157,6 @@ def _real(folder: Path) -> Iterator[list[object]]:
                 count,
                 best,
             ]
-
-
-def _read(path: Path) -> Rounds:
-    return [
-        ({name: float(v) for name, v in row.items() if name not in ("time", "y")}, float(row["y"]))
-        for row in read_rows(path)
-    ]
 
 
 def _late(monitor: Any, rounds: Sequence[Any], delay: int, classifies: bool) -> Any:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from river import optim, reco
 
 import streamregret as sr
+from benchmarks.datasets import present
 from benchmarks.harness import Options, Table, cpu_seconds, read_rows
 
 
@@ -49,7 +50,7 @@ def errors(ratings):
 
 
 def run(options: Options) -> Iterator[Table]:
-    if options.data is None:
+    if not present(options.data, ["movielens_small"]):
         return
     rows = ratings(options.data)
     found = [(name, f"{error:.4f}") for name, error in errors(rows).items()]

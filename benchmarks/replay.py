@@ -6,11 +6,12 @@ The gain is the share of the best candidate's squared loss that the blend saves,
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.datasets import present
 from benchmarks.harness import Options, Table
 from streamregret.runtime.job import load_job
 from streamregret.runtime.runner import Runner
 
-SETS = {"metro_48h": ("48h", None), "epf_de": ("24h", None), "srft": ("2d", "station")}
+SETS = {"epf_de": ("24h", None), "srft": ("2d", "station")}
 
 
 def gain(path: Path, key: str | None, delay: str | None) -> str:
@@ -25,9 +26,10 @@ def gain(path: Path, key: str | None, delay: str | None) -> str:
 
 
 def run(options: Options) -> Iterator[Table]:
-    if options.data:
+    if names := present(options.data, SETS):
         rows = []
-        for name, (delay, key) in SETS.items():
+        for name in names:
+            delay, key = SETS[name]
             path = options.data / "experts" / f"{name}.csv.gz"
             rows.append([name, gain(path, key, None), delay, gain(path, key, delay)])
         yield Table("Late labels in a replay", ("set", "gain at once", "delay", "gain"), rows)

@@ -1,16 +1,14 @@
 """What each rule and each further comparator costs, and how long saving and loading take.
 
-The rules blend the forecasts of `blend_speed` beside the same peer, in CPU time a round. An
-`Allocator` is asked for its weights and then given those forecasts as losses.
-No other library keeps the comparators online, so they are shown beside a plain tracker. Saving is
-that of a blend with a full default window, to memory, beside pickling the same object.
+Times are CPU time for a prediction and then its label, on the forecasts of `blend_speed`. Saving is
+that of a blend with a full default window, to memory.
 """
 
 from collections.abc import Iterator
 from functools import partial
 
 import streamregret as sr
-from benchmarks.blend_speed import Rounds, as_rounds, forecasts, one_by_one, peer
+from benchmarks.blend_speed import SIZES, as_rounds, forecasts, one_by_one
 from benchmarks.harness import Options, Table, cpu_seconds
 from streamregret.state import saving
 
@@ -23,25 +21,10 @@ COMPARISONS = {
 }
 
 
-def allocate(allocator: sr.Allocator, rounds: Rounds) -> None:
-    for losses, _ in rounds:
-        allocator.weights()
-        allocator.update(losses)
-
-
-def rules(candidates: int) -> Iterator[list[object]]:
-    X, y = forecasts(100_000 // max(candidates, 10) + 100, candidates)
-    rounds = as_rounds(X[: len(X) // 5], y[: len(X) // 5])
-    for rule in RULES:
-        dicts, frames, vectors, theirs = cpu_seconds(
-            partial(one_by_one, sr.BlendRegressor(rule=rule()), rounds),
-            partial(sr.BlendRegressor(rule=rule()).learn_many, X, y),
-            partial(allocate, sr.Allocator(rule()), rounds),
-            partial(one_by_one, peer(X), rounds),
-            repeat=3,
-        )
-        ratios = theirs / dicts, theirs / len(rounds) / (frames / len(X)), theirs / vectors
-        yield [candidates, rule.__name__, 1e6 * dicts / len(rounds), *ratios]
+def cost(rule: type[sr.experts.Rule], candidates: int) -> float:
+    rounds = as_rounds(*forecasts(20_000 // max(candidates, 10) + 20, candidates))
+    (seconds,) = cpu_seconds(partial(one_by_one, sr.BlendRegressor(rule=rule()), rounds), repeat=3)
+    return 1e6 * seconds / len(rounds)
 
 
 def comparators(candidates: int) -> Iterator[list[object]]:
@@ -63,9 +46,9 @@ def storing(candidates: int) -> list[object]:
 
 def run(options: Options) -> Iterator[Table]:
     yield Table(
-        "The rules, times as fast as EWARegressor",
-        ["candidates", "rule", "round on dicts, us", "dicts", "learn_many", "Allocator"],
-        [row for candidates in (2, 10, 100, 1000) for row in rules(candidates)],
+        "The rules, us a round by the number of candidates",
+        ["rule", *SIZES],
+        ([rule.__name__, *(cost(rule, size) for size in SIZES)] for rule in RULES),
     )
     yield Table(
         "The comparators",

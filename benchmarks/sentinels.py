@@ -16,9 +16,8 @@ import numpy as np
 from river import linear_model, optim, preprocessing
 
 import streamregret as sr
-from benchmarks.blend_accuracy import load
+from benchmarks.datasets import PRICES, delayed, load, play, present, read_stream
 from benchmarks.harness import Options, Table
-from benchmarks.linear import read_stream
 from streamregret import convex, experts
 from streamregret.compiled import Vector
 from streamregret.regret.columns import rows
@@ -69,11 +68,12 @@ def stream(name: str, rounds: int = ROUNDS, seed: int = 0) -> tuple[dict[str, Ve
 def predictions(model: Any, table: dict[str, Vector], labels: Vector, delay: int = 0) -> Vector:
     if not delay:
         return np.asarray(model.learn_predict_many(table, labels))
-    xs, ys, served = list(rows(table, labels.size)), labels.tolist(), []
-    for t, x in enumerate(xs):
-        served.append(model.predict_one(x, id=t))
-        if t >= delay:
-            model.learn_one(xs[t - delay], ys[t - delay], id=t - delay)
+    xs, ys = list(rows(table, labels.size)), labels.tolist()
+    served = play(
+        delayed(labels.size, delay),
+        lambda t: model.predict_one(xs[t], id=t),
+        lambda t: model.learn_one(xs[t], ys[t], id=t),
+    )
     return np.array(served)
 
 
@@ -109,11 +109,11 @@ def simulated(delay: int) -> Iterator[list[object]]:
 
 def public(data: Path) -> Iterator[list[object]]:
     sets = {}
-    for name in "trump_approval", "epf_de", "epf_be", "epf_pjm", "metro_48h":
+    for name in present(data, ("trump_approval", *PRICES)):
         forecasts, labels = load(data, name)
         sets[name, "default blend"] = dict(enumerate(forecasts.T)), labels
-    for name in "bike_sharing", "sp500":
-        xs, ys = zip(*read_stream(data / "streams" / f"{name}.csv.gz", "regression"), strict=True)
+    for name in present(data, ("bike_sharing", "sp500")):
+        xs, ys = zip(*read_stream(data, name), strict=True)
         table = {column: np.array([x[column] for x in xs]) for column in xs[0]}
         sets[name, "AdaptiveRegressor"] = table, np.array(ys)
     for (name, learner), (table, y) in sets.items():
@@ -128,7 +128,7 @@ def run(options: Options) -> Iterator[Table]:
     yield Table(f"{title}, with labels {LATE} rounds late", ["learner", *PATTERNS], simulated(LATE))
     if options.data:
         columns = ["set", "learner", "true labels doubted", *PATTERNS]
-        yield Table(f"{title}, on public data", columns, public(options.data))
+        yield Table(f"{title}, on public data with labels at once", columns, public(options.data))
     changes = {"level + 100": (100, 1), "level + 1e6": (1e6, 1), "scale x 1e6": (0, 1e6)}
     followed = (
         [name, *(rounds_to_follow(name, *change) for change in changes.values())]

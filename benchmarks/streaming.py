@@ -4,10 +4,10 @@ Throughput: JSON events with a time, a key, a label and 10 candidates are put in
 partitions on a local broker, and each reader takes them all. Rates are events for each second of
 the reader's CPU time, on all its threads; the broker's is not counted. The worker runs in a
 consumer group with tracking at the defaults, checkpoints to a topic every 5 seconds and at the
-end, and a scrape every 5 seconds. A whole run includes connecting, making each key's learner and
-the last checkpoint; "after start-up" takes away a run over 10,000 events, which does those too.
-"Bare poll loop" only counts records. "By hand" adds `json`, river's `EWARegressor` and a gauge for
-each candidate's regret.
+end, and a scrape every 5 seconds. Its time includes connecting, making each key's learner and the
+last checkpoint. The loop by hand has the same consumer settings, `json`, one pass of an
+`EWARegressor` for each key, and each candidate's lifetime regret in a gauge that it sets after each
+poll. It has no group, checkpoints or scrapes. It takes events singly, and the worker in batches.
 
 Keys: `streamregret run --key --checkpoint` as a process, on a CSV file in which each key has five
 rounds of three candidates, in turn. Then a round is added for ten keys, and the run resumed. What a
@@ -17,6 +17,7 @@ Memory: predictions whose labels never come, with one of their 10 candidates rep
 events, and one whole round in ten, under `limits.pending = 10,000` and a directory checkpoint.
 """
 
+import collections
 import contextlib
 import csv
 import itertools
@@ -44,16 +45,31 @@ from streamregret.runtime.batches import Batch, Partition
 from streamregret.runtime.job import Job, load_job
 from streamregret.runtime.protocols import Assignment, Source, open_store
 from streamregret.runtime.runner import Runner
+from streamregret_connectors.kafka.clients import DEFAULTS
 
 NAMES = [f"model_{i}" for i in range(10)]
-START = 10_000
+CONSUMER = {name: value for name, value in DEFAULTS.items() if name in KafkaConsumer.DEFAULT_CONFIG}
 
 
 def run(options: Options) -> Iterator[Table]:
     tune_process()  # As the command does.
-    yield memory(20_000_000 if options.full else 250_000)
-    yield many_keys((10_000, 100_000) if options.full else (10_000,))
-    yield throughput(1_000_000 if options.full else 200_000, crowded=options.full)
+    yield Table(
+        "Memory with labels that never come and candidates that churn",
+        ["events", "resident MB", "events a CPU-second so far"],
+        memory(10_000_000 if options.full else 250_000),
+    )
+    resumed = "resumed: CPU s", "peak MiB", "checkpoint MB", "written for 10 keys"
+    yield Table(
+        "Many keys",
+        ["keys", "CPU s", "peak MiB", *resumed],
+        map(many_keys, (10_000, 100_000) if options.full else (10_000,)),
+    )
+    count = 500_000 if options.full else 100_000
+    yield Table(
+        f"A worker on Kafka, {count:,} events",
+        ["keys", "events a CPU-second", "by hand", "ratio"],
+        throughput(count),
+    )
 
 
 def events(count: int, keys: int) -> Iterator[dict]:
@@ -65,37 +81,21 @@ def events(count: int, keys: int) -> Iterator[dict]:
         yield roles | dict(zip(NAMES, forecasts[t].tolist(), strict=True))
 
 
-def throughput(count: int, crowded: bool) -> Table:
+def throughput(count: int) -> Iterator[list[object]]:
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Noida(folder)) as broker:
         broker.settings["receive_message_max_bytes"] = 1 << 30  # It answers with all that it has.
-        topic, start = fill(broker, count), fill(broker, START)
-        worker(broker, start)
-        bare, manual, single, single_start, keyed, keyed_start = cpu_seconds(
-            lambda: sum(map(len, polls(broker, topic, count))),
-            lambda: by_hand(polls(broker, topic, count)),
-            lambda: worker(broker, topic),
-            lambda: worker(broker, start),
-            lambda: worker(broker, topic, key="shop"),
-            lambda: worker(broker, start, key="shop"),
-            repeat=1,
-        )
-        topics = [fill(broker, count, 10_000)] if crowded else []
-        crowds = cpu_seconds(*(partial(worker, broker, t, key="shop") for t in topics), repeat=1)
-    rates = {
-        "bare poll loop": count / bare,
-        "by hand": count / manual,
-        "streamregret, whole run": count / single,
-        "streamregret, after start-up": (count - START) / (single - single_start),
-        "1,000 keys, whole run": count / keyed,
-        "1,000 keys, after start-up": (count - START) / (keyed - keyed_start),
-    }
-    if crowds:
-        rates["10,000 keys, whole run"] = count / crowds[0]
-    return Table(
-        f"A worker on Kafka, {count:,} events",
-        ["reader", "events a CPU-second", "x by hand", "x bare poll loop"],
-        [[n, r, r / rates["by hand"], r / rates["bare poll loop"]] for n, r in rates.items()],
-    )
+        worker(broker, fill(broker, 10_000))
+        for keys in 1, 1000, 10_000:
+            topic, key = (
+                fill(broker, count, keys if keys > 1 else 1000),
+                "shop" if keys > 1 else None,
+            )
+            ours, theirs = cpu_seconds(
+                partial(worker, broker, topic, key=key),
+                partial(by_hand, polls(broker, topic, count), key),
+                repeat=1,
+            )
+            yield [keys, count / ours, count / theirs, theirs / ours]
 
 
 def fill(broker: Noida, count: int, keys: int = 1000) -> str:
@@ -106,7 +106,7 @@ def fill(broker: Noida, count: int, keys: int = 1000) -> str:
 
 
 def polls(broker: Noida, topic: str, count: int) -> Iterator[list]:
-    with broker.client(KafkaConsumer) as consumer:
+    with broker.client(KafkaConsumer, **CONSUMER) as consumer:
         consumer.assign([TopicPartition(topic, number) for number in range(4)])
         consumer.seek_to_beginning()
         while count:
@@ -115,18 +115,18 @@ def polls(broker: Noida, topic: str, count: int) -> Iterator[list]:
                 yield records
 
 
-def by_hand(batches: Iterator[list]) -> None:
-    model = peer(NAMES)
+def by_hand(batches: Iterator[list], key: str | None) -> None:
+    models, regrets = collections.defaultdict(partial(peer, NAMES)), dict.fromkeys(NAMES, 0.0)
     gauge = Gauge("regret", "", ["candidate"], registry=CollectorRegistry())
-    regrets = {name: gauge.labels(name) for name in NAMES}
     for records in batches:
         for record in records:
             x = json.loads(record.value)
             y = x.pop("y")
-            loss = (model.predict_one(x) - y) ** 2
-            model.learn_one(x, y)
-            for name, regret in regrets.items():
-                regret.inc(loss - (x[name] - y) ** 2)
+            loss = (models[x.get(key)].learn_predict_one(x, y) - y) ** 2
+            for name in NAMES:
+                regrets[name] += loss - (x[name] - y) ** 2
+        for name, regret in regrets.items():
+            gauge.labels(name).set(regret)
 
 
 def worker(broker: Noida, topic: str, **settings: object) -> None:
@@ -148,9 +148,13 @@ def worker(broker: Noida, topic: str, **settings: object) -> None:
             scraper.join()
 
 
-def many_keys(sizes: tuple[int, ...]) -> Table:
-    def row(keys: int, folder: Path) -> list[object]:
-        source, state, rng = folder / f"{keys}.csv", folder / str(keys), np.random.default_rng(0)
+def many_keys(keys: int) -> list[object]:
+    with tempfile.TemporaryDirectory() as folder:
+        source, state, rng = (
+            Path(folder, "keys.csv"),
+            Path(folder, "state"),
+            np.random.default_rng(0),
+        )
         command, sizes = (*COMMAND, "run", source, "--key", "shop", "--checkpoint", state), []
         source.write_text("shop,y,a,b,c\n")
         measured = []
@@ -164,18 +168,6 @@ def many_keys(sizes: tuple[int, ...]) -> Table:
             sizes.append(sum(file.stat().st_size for file in state.iterdir()))
         live = sum(map(len, next(open_store(str(state), Job(source="")).read_all()).values()))
         return [keys, *measured, live / 1e6, f"{(sizes[1] - sizes[0]) / live:.2%}"]
-
-    columns = [
-        "keys",
-        "CPU s",
-        "peak MiB",
-        "resumed: CPU s",
-        "peak MiB",
-        "checkpoint MB",
-        "written for 10 keys",
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        return Table("Many keys", columns, [row(keys, Path(folder)) for keys in sizes])
 
 
 class Churn(Source):
@@ -206,13 +198,9 @@ class Churn(Source):
         return [Batch(Partition("churn"), offsets, columns=columns)]
 
 
-def memory(count: int) -> Table:
+def memory(count: int) -> Iterator[list[object]]:
     source = Churn(count)
     with tempfile.TemporaryDirectory() as folder:
         settings = {"source": "churn", "id": "id", "checkpoint": folder}
         Runner(load_job(None, settings | {"limits": {"pending": 10_000}}), source).run()
-    return Table(
-        "Memory with labels that never come and candidates that churn",
-        ["events", "resident MB", "events a CPU-second so far"],
-        source.rows,
-    )
+    yield from source.rows

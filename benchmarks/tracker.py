@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import streamregret as sr
-from benchmarks.blend_speed import as_rounds, forecasts, one_by_one, peer
+from benchmarks.blend_speed import forecasts
 from benchmarks.harness import Options, Table, cpu_seconds
 
 
@@ -23,19 +23,13 @@ def costs(window: int | str) -> list[object]:
     tracker, times = sr.RegretTracker(windows=(window,)), iter(range(10**9))
     tracker.update_many(losses[:, 0], losses[:, 1:], np.arange(-100_000, 0))
     rounds = [(row[0], dict(enumerate(row[1:]))) for row in losses[:5000].tolist()]
-    X, y = forecasts(1000, 10)
 
     def update() -> None:
         for served, candidates in rounds:
             tracker.update(served, candidates, next(times))
 
-    one, read, detail, theirs = cpu_seconds(
-        update,
-        partial(tracker.report, detail=False),
-        tracker.report,
-        partial(one_by_one, peer(X), as_rounds(X, y)),
-    )
-    return [window, 1e6 * one / len(rounds), 1e3 * read, read / (theirs / len(y)), 1e3 * detail]
+    one, read, detail = cpu_seconds(update, partial(tracker.report, detail=False), tracker.report)
+    return [window, 1e6 * one / len(rounds), 1e3 * read, 1e3 * detail]
 
 
 def resident_megabytes() -> float:
@@ -54,7 +48,7 @@ def memory() -> Iterator[list[object]]:
 def run(options: Options) -> Iterator[Table]:
     yield Table(
         "The tracker by window",
-        ["window", "update, us", "reading, ms", "in EWARegressor rounds", "full report, ms"],
+        ["window", "update, us", "reading, ms", "full report, ms"],
         [costs(window) for window in (100, 1000, 10_000, 100_000, 1_000_000, "1h")],
     )
     yield Table("A blend's memory", ["rounds", "resident MiB"], list(memory()))

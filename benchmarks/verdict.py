@@ -1,10 +1,12 @@
 """The leaderboard on real forecasts and on ties, and the alert of a total beside one tracker's.
 
-Each column of each set is served in turn, with squared loss. A clear case is a lead of over 10%
-with a Diebold-Mariano t over 4 (Bartlett weights, 2 sqrt(T) lags). A tie is two real columns whose
-losses are swapped in random blocks of sqrt(T) / 2 rounds. It is called if any reading says
-`better` or `worse`, and it is read at every 2% of growth. The peer is a paired t-test at 5%, read
-at the same times.
+Each column of each set is served in turn, with squared loss. The peer is a Diebold-Mariano test at
+5%, with Bartlett weights and 2 sqrt(T) lags. A lead is found if its t is over 1.96 at the end of
+the set, and clear if it is also over 10% with a t over 4. A tie is two real columns whose losses
+are swapped in random blocks of sqrt(T) / 2 rounds. It is called if any reading says `better` or
+`worse`, and it is read at every 2% of growth. The peer is meant to be read once, so it is shown
+both read at the end and read at those times from round 100 on. The leaderboard's constants were
+chosen with these sets in view.
 """
 
 import itertools
@@ -16,22 +18,32 @@ import pandas as pd
 
 import streamregret as sr
 from benchmarks import simulations as streams
+from benchmarks.datasets import LAGS, load, present
 from benchmarks.harness import Options, Table
 
-SETS = "electric_load_experts trump_approval epf_de epf_be epf_pjm football_odds srft metro_48h"
+PEER = "the test, once", "the test, at every reading"
 
 
 def run(options: Options) -> Iterator[Table]:
     runs = 1000 if options.full else 200
-    if options.data:
+    if names := present(options.data, LAGS):
         yield Table(
             f"The leaderboard on real forecasts, and on {runs} ties made of each set",
-            ["set", "clear cases", "called better", "ties ever called", "by a t-test", "alarms"],
-            (_real(options.data, name, runs) for name in SETS.split()),
+            [
+                "set",
+                "leads found",
+                "called",
+                "clear leads",
+                "called",
+                "ties called",
+                *PEER,
+                "alarms",
+            ],
+            (_real(options.data, name, runs) for name in names),
         )
     yield Table(
         f"Quiet streams of 20,000 rounds in which a challenger is ever `better`, of {runs}",
-        ["stream", "leaderboard", "t-test"],
+        ["stream", "leaderboard", *PEER],
         (_quiet(name, runs) for name in streams.QUIET_LOSSES if name != "100 challengers"),
     )
     yield Table(
@@ -47,11 +59,11 @@ def run(options: Options) -> Iterator[Table]:
 
 
 def diebold_mariano(regrets: np.ndarray) -> float:
-    rounds, noise = regrets.size, regrets - regrets.mean()
-    lags = int(2 * rounds**0.5)
-    covariances = [noise[k:] @ noise[: rounds - k] for k in range(lags + 1)]
-    weights = np.r_[1, 2 * (1 - np.arange(1, lags + 1) / (lags + 1))]
-    return float(regrets.sum() / np.sqrt(weights @ covariances))
+    """Squared moving sums give the Bartlett estimate of the variance, in one pass."""
+    width = int(2 * regrets.size**0.5) + 1
+    sums = np.pad(regrets - regrets.mean(), (width, width - 1)).cumsum()
+    moving = sums[width:] - sums[:-width]
+    return float(regrets.sum() / np.sqrt(max(moving @ moving / width, 1e-300)))
 
 
 def readings(losses: np.ndarray) -> Iterator[sr.Report]:
@@ -65,11 +77,10 @@ def _ends(rounds: int) -> np.ndarray:
     return np.unique(np.geomspace(10, rounds, int(50 * np.log(rounds / 10))).round().astype(int))
 
 
-def _t_test(losses: np.ndarray) -> np.ndarray:
-    """The statistic at each reading, for each challenger."""
-    regrets, n = losses[:, :1] - losses[:, 1:], _ends(len(losses))
-    sums, squares = regrets.cumsum(axis=0)[n - 1], (regrets**2).cumsum(axis=0)[n - 1]
-    return sums / np.sqrt(np.maximum(squares - sums**2 / n[:, None], 1e-300))
+def _tests(losses: np.ndarray) -> np.ndarray:
+    """The peer's statistic at each reading from round 100 on, for each challenger."""
+    regrets, ends = (losses[:, :1] - losses[:, 1:]).T, _ends(len(losses))
+    return np.array([[diebold_mariano(each[:n]) for each in regrets] for n in ends[ends >= 100]])
 
 
 def tie(rng: np.random.Generator, losses: np.ndarray) -> np.ndarray:
@@ -81,22 +92,23 @@ def tie(rng: np.random.Generator, losses: np.ndarray) -> np.ndarray:
 
 
 def _real(data: Path, name: str, runs: int) -> list[object]:
-    frame = pd.read_csv(data / "experts" / f"{name}.csv.gz")
-    forecasts = frame.drop(columns=["y", "time", "station"], errors="ignore")
-    losses, clear, called = forecasts.sub(frame.y, axis=0) ** 2, 0, 0
+    forecasts, labels = load(data, name)
+    losses, leads = pd.DataFrame((forecasts - labels[:, None]) ** 2).add_prefix("c"), []
     for served in losses:
-        tracker, known = sr.RegretTracker(), losses.dropna(subset=served)
-        tracker.update_many(known[served], known.drop(columns=served))
+        tracker = sr.RegretTracker()
+        tracker.update_many(losses[served], losses.drop(columns=served))
         for each in tracker.report().leaderboard:
-            regrets = (known[served] - known[each.candidate]).dropna().to_numpy()
-            if each.lead > 0.1 * each.served_loss and diebold_mariano(regrets) > 4:
-                clear, called = clear + 1, called + (each.standing == "better")
+            t = diebold_mariano((losses[served] - losses[each.candidate]).to_numpy())
+            clear, called = t > 4 and each.lead > 0.1 * each.served_loss, each.standing == "better"
+            leads.append([t > 1.96, t > 1.96 and called, clear, clear and called])
     found = []
     for rng in map(np.random.default_rng, range(runs)):
         reports = [*readings(pair := tie(rng, losses.to_numpy()))]
         ours = any(r.leaderboard[0].standing in ("better", "worse") for r in reports)
-        found.append([ours, (abs(_t_test(pair)) > 1.96).any(), reports[-1].alert.episodes > 0])
-    return [name, clear, called, *(f"{share:.1%}" for share in np.mean(found, axis=0))]
+        theirs = abs(_tests(pair)) > 1.96
+        found.append([ours, theirs[-1].any(), theirs.any(), reports[-1].alert.episodes > 0])
+    shares = (f"{share:.1%}" for share in np.mean(found, axis=0))
+    return [name, *np.sum(leads, axis=0).tolist(), *shares]
 
 
 def _quiet(name: str, runs: int) -> list[object]:
@@ -104,7 +116,8 @@ def _quiet(name: str, runs: int) -> list[object]:
     for rng in map(np.random.default_rng, range(runs)):
         losses = streams.QUIET_LOSSES[name](rng, 20_000)
         standings = (each.standing for r in readings(losses) for each in r.leaderboard)
-        found.append(["better" in standings, (_t_test(losses) > 1.96).any()])
+        theirs = _tests(losses) > 1.96
+        found.append(["better" in standings, theirs[-1].any(), theirs.any()])
     return [name, *(f"{share:.1%}" for share in np.mean(found, axis=0))]
 
 
