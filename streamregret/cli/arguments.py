@@ -150,6 +150,7 @@ def _serve(parser: Parser) -> None:
         dest="token.file",
     )
     flag("--dead-letter", "SINK", "write the records that the trainer rejects, with the reason")
+    flag("--items", "FILE", "register these items: a row of features for each")
     _features(_columns(parser))
     _learning(parser)
     _waiting(parser)

@@ -124,7 +124,8 @@ class KernelCache:
         function, code = self.dispatcher.py_func, fingerprint(self.dispatcher)
         # Symbols are made from this name, and two versions of a kernel may meet in a notebook.
         function.__qualname__ = f"{function.__qualname__.partition(' ')[0]} {code}"
-        key = digest([machine, numba.config.BOUNDSCHECK, code, str(types)])
+        # Loading a kernel imports its module, so one that has moved is compiled again.
+        key = digest([machine, numba.config.BOUNDSCHECK, function.__module__, code, str(types)])
         return FOLDER / f"{function.__name__}-{key}"
 
     def load_overload(self, types: Any, context: Any) -> Any:

@@ -1,6 +1,5 @@
 """What a replica of a policy does with each request."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -13,17 +12,14 @@ from streamregret.runtime.decode.records import check_depth
 from streamregret.runtime.logs.records import (
     DecisionRecord,
     ItemId,
-    ItemsRecord,
     Reward,
     RewardRecord,
 )
 from streamregret.runtime.logs.service import field
 from streamregret.serving.log import Receipt
 from streamregret.serving.messages import DecideRequest, Items, RewardRequest, ServedDecision
-from streamregret.serving.service import LARGEST_RECORD, Service, TooLarge, encode, id_text
+from streamregret.serving.service import Service, encode, id_text
 
-ITEMS_BYTES = LARGEST_RECORD // 4
-"""Of one record of items, so that applying it holds up no decision for long."""
 _SCALARS = {float, int, str, bool}
 _read_ids = msgspec.json.Decoder(list[ItemId]).decode
 
@@ -80,23 +76,5 @@ def _reward(given: Any) -> Reward:
 
 
 def register(service: Service, items: Items, _: bytes) -> tuple[None, Receipt]:
-    """The items can be offered here at once, and on other replicas with the next snapshot."""
     check_depth([items])
-    parts, receipt = [*_parts(items)], None
-    with service.lock:
-        service.snapshot.catalogue.register(items)
-        for part in parts:
-            receipt = service.log_items(ItemsRecord(service.now(), part))
-        service.requests["items"] += 1
-    return None, receipt
-
-
-def _parts(items: Items) -> Iterator[Items]:
-    if (size := len(encode(items))) <= ITEMS_BYTES:
-        yield items
-    elif len(items) == 1:
-        raise TooLarge(f"the item {next(iter(items))!r} has {size:,} bytes, over {ITEMS_BYTES:,}")
-    else:
-        pairs = [*items.items()]
-        yield from _parts(dict(pairs[: len(pairs) // 2]))
-        yield from _parts(dict(pairs[len(pairs) // 2 :]))
+    return None, service.register(items)

@@ -8,6 +8,7 @@ import secrets
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -18,6 +19,7 @@ from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.decode import cells
 from streamregret.runtime.errors import JobError, Unavailable
 from streamregret.runtime.job import Job, for_service
+from streamregret.runtime.logs.item_file import read_items
 from streamregret.runtime.logs.records import ItemsRecord, LogRecord, TickRecord
 from streamregret.runtime.models.resolving import resolve
 from streamregret.runtime.output.paths import local_path
@@ -25,7 +27,7 @@ from streamregret.runtime.protocols import scheme
 from streamregret.runtime.status import Status
 from streamregret.serving.local_log import LocalLog
 from streamregret.serving.log import AppendLog, LogUnavailable, Receipt
-from streamregret.serving.messages import LONGEST_ID
+from streamregret.serving.messages import LONGEST_ID, Items
 from streamregret.serving.recent import RecentAnswers
 from streamregret.serving.shared_log import SharedLog
 from streamregret.serving.snapshots import Snapshot, SnapshotFollower
@@ -34,6 +36,8 @@ from streamregret.serving.trainer import Trainer
 TICK_SECONDS = 0.25
 LARGEST_RECORD = 900_000
 """Under the 1 MiB that brokers take by default."""
+ITEMS_BYTES = LARGEST_RECORD // 4
+"""Of one record of items, so that applying it holds up no decision for long."""
 
 
 class TooLarge(ValueError):
@@ -91,6 +95,10 @@ class Service(contextlib.ExitStack):
             self.callback(self._trainer.close)
         self._follower = SnapshotFollower(url, job, self.snapshot, self._install)
         self.callback(self._follower.close)
+        known = {*map(str, self.snapshot.catalogue)} if job.items else ()
+        lacking: Items = {id: x for id, x in read_items(job).items() if id not in known}
+        if lacking:
+            self.register(lacking)
         closing = threading.Event()
         (clock := threading.Thread(target=self._tick, args=[closing], daemon=True)).start()
         self.callback(clock.join)
@@ -157,9 +165,15 @@ class Service(contextlib.ExitStack):
             self.unlogged += 1
             return None
 
-    def log_items(self, record: ItemsRecord) -> Receipt:
-        receipt = self.append("items", record)
-        self._registered.append(record)
+    def register(self, items: Items) -> Receipt:
+        """The items can be offered here at once, and on other replicas with the next snapshot."""
+        parts = [*_parts(items)]
+        with self.lock:
+            self.snapshot.catalogue.register(items)
+            for part in parts:
+                receipt = self.append("items", record := ItemsRecord(self.now(), part))
+                self._registered.append(record)
+            self.requests["items"] += 1
         return receipt
 
     def _tick(self, closing: threading.Event) -> None:
@@ -195,6 +209,17 @@ def id_text(id: Any) -> str:
     if not text or len(text) > LONGEST_ID or not text.isprintable():
         raise ValueError(f"an id is a whole number or 1 to {LONGEST_ID} printable characters")
     return text
+
+
+def _parts(items: Items) -> Iterator[Items]:
+    if (size := len(encode(items))) <= ITEMS_BYTES:
+        yield items
+    elif len(items) == 1:
+        raise TooLarge(f"the item {next(iter(items))!r} has {size:,} bytes, over {ITEMS_BYTES:,}")
+    else:
+        pairs = [*items.items()]
+        yield from _parts(dict(pairs[: len(pairs) // 2]))
+        yield from _parts(dict(pairs[len(pairs) // 2 :]))
 
 
 def _checked(job: Job) -> Job:

@@ -72,7 +72,7 @@ def test_waits_end_when_the_traffic_does_and_then_the_log_is_quiet(replica, stat
 
 
 def test_items_can_be_offered_at_once_and_after_a_restart(replica, monkeypatch):
-    monkeypatch.setattr("streamregret.serving.deciding.ITEMS_BYTES", 200)
+    monkeypatch.setattr("streamregret.serving.service.ITEMS_BYTES", 200)
     served = replica()
     served.register({n: {"genre": ["jazz", "rock"][n % 2]} for n in range(100)})
     for _ in range(200):
@@ -285,3 +285,17 @@ def test_a_model_names_what_it_cannot_take(replica):
         served.label("a", "many")
     with pytest.raises(ValueError, match="which predicts"):
         served.decide(ARMS)
+
+
+def test_it_starts_from_a_warm_policy_and_a_file_of_items(replica, state, tmp_path):
+    policy, items = sr.AdaptiveContextualBandit(seed=0), tmp_path / "items.csv"
+    for n in range(600):
+        policy.learn_logged({f"old-{n}": {"price": n % 30}}, [n % 30 < 10], [0.5])
+    sr.save(policy, tmp_path / "warm")
+    items.write_text("id,price\nhat,28\ncap,2\nscarf,25\n")
+    for _ in range(2):
+        served = replica(warm_start=tmp_path / "warm", items=items)
+        assert likeliest(served, None, {}) == "cap"
+        wait_for(lambda: not served.staleness)  # noqa: B023
+        served.close()
+    assert len(logged(state, "items")) == 1

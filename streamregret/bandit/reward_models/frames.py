@@ -8,8 +8,6 @@ from streamregret.convex.filters.standardiser import Standardiser
 
 CONSTANT, INTERCEPT = 0, 0.7
 """The key and the value of the feature that never changes."""
-CATEGORY = 2.0
-"""The value of a user's category."""
 FAMILIAR = 4.0
 """A category has half its value when seen this often: one that never returns is not explored."""
 FARTHEST = 3.0
@@ -34,12 +32,15 @@ class Frames(KeyTable, tag="feature frames"):
     users: int
     dense: int
     dense_keys: IntVector
+    category: float
+    """The value of a user's category."""
 
     def __init__(self, limit: int) -> None:
         super().__init__(limit)
         self.standardiser, self.seen = Standardiser(), np.zeros(1)
         self.first_seen = np.zeros(1, np.int64)
         self.dense, self.dense_keys = 1, np.full(PLACES, CONSTANT)
+        self.category = 2.0
 
     def reindex(self, index: IntVector) -> None:
         super().reindex(index)
@@ -63,7 +64,7 @@ class Frames(KeyTable, tag="feature frames"):
             place = self._place(key)
             if place == UNKNOWN:
                 place, size = size, size + 1
-            arranged[place], x[place] = key, self.score(self.find(key), values[i], CATEGORY)
+            arranged[place], x[place] = key, self.score(self.find(key), values[i], self.category)
         return arranged[:size], x[:size]
 
     @kernel

@@ -1,6 +1,5 @@
 """Rounds in which a bandit policy answers a request or reads a decision, and hears the reward."""
 
-import logging
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -29,8 +28,6 @@ from streamregret.runtime.logs.lessons import Lesson
 from streamregret.runtime.logs.reader import LogReader
 from streamregret.runtime.logs.records import DecisionRecord
 from streamregret.runtime.logs.warm_start import trained_policy
-
-log = logging.getLogger("streamregret")
 
 NO_ARMS = 'a request needs "arms": a list of ids, or of objects that each have an "id"'
 OR_A_LOG = "a row of a log needs the shown item and its propensity (--item, --propensity)"
@@ -73,8 +70,8 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
 
     OUTPUTS = ("arms", "propensities")
     _stored = "k served settled waiting hears_of_misses is_cost lessons logged_reward"
-    _transient = "_reader _has_items _warned"
-    _has_items = _warned = False
+    _transient = "_reader _has_items"
+    _has_items = False
     learner: Policy
 
     def __init__(self, job: Job, kind: Callable[..., Policy]) -> None:
@@ -151,13 +148,8 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
             self.learner.settle(decision, reward, time)
         self.settled += 1
         self.hears_of_misses |= not y or (isinstance(y, float) and y < 0)
-        if self.hears_of_misses or not TELLING <= self.settled < self.served / 2:
-            return
-        if decision is ticket or isinstance(decision, Lesson):
+        if not self.hears_of_misses and TELLING <= self.settled < self.served / 2:
             raise JobError(ONLY_CLICKS)
-        if not self._warned:  # A service must go on.
-            log.warning("The policy may be misled: %s.", ONLY_CLICKS)
-            self._warned = True
 
     def _lesson(self, decision: LoggedDecision) -> Lesson:
         self.lessons += 1

@@ -156,6 +156,10 @@ class Migration(Reader):
                 return {"pairs": OrderedDict()}
             case "arm tracker":
                 return {"roster": components.find("arm roster")()}
+            case "feature frames":
+                return policies.frames_additions(old)
+            case "bilinear":
+                return policies.bilinear_additions(old)
             case "arm weights":
                 return {"scale": 1.0, "shift": 0.0}
             case "adaptive bandit" | "adaptive contextual bandit" | "exp3s":

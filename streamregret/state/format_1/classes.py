@@ -16,7 +16,6 @@ TAGS = {
     "bandit.exp3s.SharedWeights": "shared weights",
     "bandit.exp3s.Exp3S": "exp3s",
     "bandit.filters.Frames": "feature frames",
-    "bandit.filters.Filters": "diagonal filters",
     "bandit.log_ledger.LogLedger": "log accumulator",
     "bandit.log_ledger.LogFeed": "log feed",
     "bandit.offers.Offer": "offer",
@@ -168,7 +167,7 @@ TAKEN_APART = {
     *("runtime.features.Features", "runtime.labels.Labels", "runtime.times.Times"),
     *("runtime.readers.Anything", "runtime.readers.Candidates"),
     *("runtime.merge.Merge", "runtime.merge.Guard"),
-    "bandit.decisions.Served",
+    *("bandit.decisions.Served", "bandit.filters.Filters"),
     *("bandit.impression.Impression", "convex.row.Row", "regret.noise.Parts"),
 }
 """Their holders make other components of their attributes, or drop them as scratch."""
@@ -202,8 +201,7 @@ DROPPED: dict[str, Collection[str]] = {
     "members": {"failed"},
     "sampler": {"offer"},
     "river binary loss": {"positive"},
-    **dict.fromkeys(
-        ("arm means", "arm weights", "feature frames", "diagonal filters"), frozenset({"spare"})
-    ),
+    "bilinear": {"noise", "errors"},
+    **dict.fromkeys(("arm means", "arm weights", "feature frames"), frozenset({"spare"})),
 }
 """By tag, the attributes that are gone. Scratch that is still a field is dropped too."""

@@ -1,13 +1,21 @@
-"""A format 1 policy's decisions, each of which held its whole offer."""
+"""A format 1 policy: its decisions, which each held a whole offer, and its contextual model."""
 
 from collections import OrderedDict
 from typing import Any
+
+import numpy as np
 
 from streamregret.state import components
 from streamregret.state.format_1.reading import component
 
 MAX_CHALLENGERS = 2000
 """A policy tracked up to this many arms, and one that is opened goes on doing so."""
+PRIORS = (0.1, 0.02, 0.015, 0.015, 0.1, 0.15, 2.0, 30.0)
+LIVES = (1e7, 1e6, 3e4, 5e3, 4e4, 4e3, 5e3, 5e3)
+CATEGORIES = (2.0, 0.7, 2.0, 1.0, 2.0, 2.0, 2.0, 2.0)
+"""The contextual model had eight diagonal filters, each with its own prior variance, half-life and
+value for a user's category."""
+SHARPNESS = 2.0
 
 
 def policy_additions(old: dict[str, Any]) -> dict[str, Any]:
@@ -38,3 +46,38 @@ def _draw(old: Any) -> Any:
         "earned": getattr(old, "earned", None),
     }
     return component("draw", state)
+
+
+def frames_additions(old: dict[str, Any]) -> dict[str, Any]:
+    """No feature is dense yet. Those that are become so with the next reward."""
+    blank = components.find("feature frames")(old["limit"])
+    kept = {name: getattr(blank, name) for name in ("users", "dense", "dense_keys", "category")}
+    return kept | {"first_seen": np.zeros_like(old["keys"])}
+
+
+def bilinear_additions(old: dict[str, Any]) -> dict[str, Any]:
+    """Every filter starts from the one that was deciding, with each weight as a block of one."""
+    diagonal, best, frames = old["filters"], old["best"], old["frames"]
+    frames.users, frames.category = diagonal.rounds, CATEGORIES[best]
+    filters = components.find("block filters")(diagonal.limit)
+    filters.rounds = diagonal.rounds
+    filters.priors.noise[:], filters.priors.variances[:] = old["noise"], PRIORS[best]
+
+    count, copies = diagonal.count, filters.blocks.filters
+    left = LIVES[best] / (LIVES[best] + diagonal.rounds - diagonal.learnt_at[:count])
+    means = diagonal.means[best, :count] * left
+    variances = PRIORS[best] * (1 - diagonal.certainties[best, :count] * left**2)
+    rows = np.tile(np.column_stack([means, np.full(count, PRIORS[best]), variances]), copies)
+    slots = np.arange(diagonal.keys.size)
+    table = "limit", "keys", "claimed_at", "buckets", "count", "claims"
+    blocks = {name: getattr(diagonal, name) for name in table} | {
+        "filters": copies,
+        "widths": (slots < count).astype(np.int64),
+        "starts": np.where(slots < count, slots * rows.shape[1], 0),
+        "learnt_at": np.where(slots < count, diagonal.rounds, 0),
+        "pool": rows.ravel(),
+        "used": rows.size,
+    }
+    filters.blocks = component("weight blocks", blocks)
+    losses = np.full(copies, old["losses"][best])
+    return {"filters": filters, "best": 0, "losses": losses, "sharpness": SHARPNESS}

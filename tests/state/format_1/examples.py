@@ -9,6 +9,8 @@ EXPECTED = "expected.json"
 NAMED_BY_DATA = {"streams", "windows", "candidates", "weights", "estimates"}
 """The keys of these tables are names and not fields, so an extra one is a difference."""
 BY_THE_ALERT = {"evidence", "detectable", "regret", "lower_bound", "lift"}
+RELEARNT = {"contextual", "contextual-slates", "contextual-slates-wait", "contextual-keyed"}
+"""These examples go on to other decisions than they did, so they have tests of their own."""
 SOLVED = {"convex", "linear", "piecewise"}
 """A solver finds these fields of a window, and its last digits depend on the processor."""
 
@@ -47,6 +49,13 @@ def assert_equal(found, stored):
 def assert_close(found, stored):
     """Like `assert_equal`, but numbers may differ by a part in 1e9, or by 1e-12 near zero."""
     _assert_none(_differences(plain(found), plain(stored), 1e-9, ()))
+
+
+def assert_counted(found, stored):
+    """Check only the counts that do not depend on what was shown."""
+    differences = _differences(plain(found), plain(stored), 1e-9, ())
+    counts = {"rounds", "pending", "expired", "unknown", "unmatched"}
+    _assert_none((path, what) for path, what in differences if path[-1] in counts)
 
 
 def _assert_none(differences):

@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 
 from streamregret.estimators.adaptive import Adaptive
-from tests.state.format_1.examples import assert_close, assert_equal, expected, unpack
+from tests.state.format_1.examples import RELEARNT, assert_close, assert_equal, expected, unpack
 from tests.state.format_1.runs import RUNS
+
+ALIKE = [name for name in RUNS if name not in RELEARNT]
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +28,7 @@ def run(request, examples, tmp_path, monkeypatch):
     return RUNS[request.param]
 
 
-@pytest.mark.parametrize("run", RUNS, indirect=True)
+@pytest.mark.parametrize("run", ALIKE, indirect=True)
 def test_a_checkpoint_opens_goes_on_and_opens_again(run):
     stored = expected(Path())
     assert_equal(run.report(), stored["opened"])
@@ -42,7 +44,7 @@ def test_a_checkpoint_opens_goes_on_and_opens_again(run):
 
 
 # Finding nothing new is a pause in the stream, which ends the wait of opening events.
-@pytest.mark.parametrize("run", [n for n in RUNS if n != "blend-opening-events"], indirect=True)
+@pytest.mark.parametrize("run", [n for n in ALIKE if n != "blend-opening-events"], indirect=True)
 def test_a_run_that_finds_nothing_new_goes_on_later(run):
     stored = expected(Path())
     assert_close(run.run(), stored["resumed"])

@@ -2,9 +2,10 @@ import pytest
 
 import streamregret as sr
 from streamregret.estimators._base.learner import Learner
-from tests.state.format_1.examples import assert_close, assert_equal, expected, unpack
+from tests.state.format_1.examples import RELEARNT, assert_close, assert_equal, expected, unpack
 from tests.state.format_1.saved import SAVED, can_clone
 
+ALIKE = [name for name in SAVED if name not in RELEARNT]
 pytestmark = pytest.mark.filterwarnings("ignore:A label matches no")  # Its prediction expired.
 
 
@@ -19,7 +20,7 @@ def taught_as_in_format_1(monkeypatch):
     monkeypatch.setattr(Learner, "_learn_guessed", Learner._learn)
 
 
-@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.parametrize("name", ALIKE)
 def test_a_saved_object_opens_goes_on_and_saves_again(name, examples, tmp_path):
     scenario, stored = SAVED[name], expected(examples / name)
     access = {"key": scenario.key, "trusted": scenario.trusted}
@@ -37,7 +38,7 @@ def test_a_saved_object_opens_goes_on_and_saves_again(name, examples, tmp_path):
     assert_equal(scenario.view(sr.load(tmp_path / "again", **access)), later)
 
 
-@pytest.mark.parametrize("name", [name for name in SAVED if not SAVED[name].pickled])
+@pytest.mark.parametrize("name", [name for name in ALIKE if not SAVED[name].pickled])
 def test_what_waits_survives_being_saved_again_at_once(name, examples, tmp_path):
     scenario, stored = SAVED[name], expected(examples / name)
     sr.save(sr.load(examples / name / "model", key=scenario.key), tmp_path / "again")
