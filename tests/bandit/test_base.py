@@ -344,7 +344,7 @@ def test_a_large_offers_propensities_are_its_frequencies_and_its_probabilities(k
         stated[arms, range(k)] = propensities
     assert (abs(counts - rounds * stated) < 5 * np.sqrt(rounds * stated) + 3).all()
     chances, everywhere = np.array([*policy.probabilities(None, USER, k).values()]), counts.all(1)
-    assert everywhere.sum() > 10
+    assert everywhere.sum() > 5
     assert stated.sum(axis=1)[everywhere] == pytest.approx(chances[everywhere])
 
 

@@ -50,8 +50,8 @@ class KafkaStore(Store):
 
     def follow(self, wanted: Callable[[str], bool]) -> Generator[list[Checkpoint] | None]:
         """The first task's checkpoint, kept up to date by reading each change once."""
-        partition, prompt = TopicPartition(self.topic, 0), {"fetch_min_bytes": 1}
-        with self.cluster.translating("Read"), self.cluster.consumer(**prompt) as consumer:
+        partition = TopicPartition(self.topic, 0)
+        with self.cluster.translating("Read"), self.cluster.consumer() as consumer:
             while self.topic not in consumer.topics():
                 yield []
                 time.sleep(5 * FOLLOW_SECONDS)

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from streamregret import Alert, ClickJoin, OffPolicyTracker
-from streamregret.cli import main, shop
+from streamregret.cli import main
+from streamregret.cli.demos import logged_shop as shop
 
 
 @pytest.fixture
