@@ -27,6 +27,7 @@ log = logging.getLogger("streamregret")
 CHUNK = struct.Struct("<II")
 """What comes before each chunk's bytes: its number, and how many there are."""
 END = b"/end"
+GLANCE_MS = 1
 LONGEST_LOOK = 256
 """Offsets read at once when looking back, unless more chunks than this are still to be found."""
 
@@ -50,8 +51,8 @@ class KafkaStore(Store):
 
     def follow(self, wanted: Callable[[str], bool]) -> Generator[list[Checkpoint] | None]:
         """The first task's checkpoint, kept up to date by reading each change once."""
-        partition = TopicPartition(self.topic, 0)
-        with self.cluster.translating("Read"), self.cluster.consumer() as consumer:
+        partition, prompt = TopicPartition(self.topic, 0), {"fetch_min_bytes": 1}
+        with self.cluster.translating("Read"), self.cluster.consumer(**prompt) as consumer:
             while self.topic not in consumer.topics():
                 yield []
                 time.sleep(5 * FOLLOW_SECONDS)
@@ -63,7 +64,9 @@ class KafkaStore(Store):
                 chunks = {k: chunk for k, chunk in chunks.items() if chunk and wanted(_name(k))}
                 yield ([_joined(dict(chunks))] if chunks else []) if changed else None
                 changed = False
-                for record in consumer.poll(5000 * FOLLOW_SECONDS).get(partition, ()):
+                if not (records := consumer.poll(GLANCE_MS).get(partition, ())):
+                    time.sleep(FOLLOW_SECONDS)  # Not every broker makes an empty fetch wait.
+                for record in records:
                     uncommitted[record.key] = record.value
                     if record.key == END:
                         chunks, uncommitted, changed = chunks | uncommitted, {}, True

@@ -24,6 +24,8 @@ from streamregret.compiled import IntVector, Vector, kernel
 HOPE, MOST_HOPE = 4.0, 4.0
 """Optimism grows by HOPE deviations for each by which a user's categories and flags earn more than
 usual, up to MOST_HOPE. The arms shown to them share the credit for that, so the rest look poor."""
+SHARPNESS = 2.0
+"""Optimism explores already, so the evidence of a gap between scores counts this many times."""
 RECENT = 1500
 """The rounds over which filters are compared."""
 SHORTFALL, ALARM = 0.15, 9.0
@@ -38,13 +40,11 @@ class Bilinear(Strategy, tag="bilinear"):
     losses: Vector
     best: int
     disappointment: float
-    sharpness: float
-    """Optimism explores already, so the evidence of a gap between scores counts this many times."""
 
     def __init__(self, sampler: Sampler, max_weights: int) -> None:
         super().__init__(sampler)
         self.frames, self.filters = Frames(max_weights), Filters(max_weights)
-        self.losses, self.sharpness = np.zeros(len(LIVES)), 4.0
+        self.losses = np.zeros(len(LIVES))
 
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         self._weigh(k, offer.matrix, offer.rows, *_user(context))
@@ -96,7 +96,7 @@ class Bilinear(Strategy, tag="bilinear"):
         bar = sampler.bar(k)
         for i in range(arms.size):
             sampler.chances[i] = (
-                self.sharpness * (sampler.scores[i] - bar) ** 2 / sampler.chances[i]
+                SHARPNESS * (sampler.scores[i] - bar) ** 2 / sampler.chances[i]
             )
         sampler.weigh(bar)
         if self.rewards.dry:  # It may be only the favourites that have stopped paying.

@@ -10,11 +10,14 @@ EVERY_ITEM, ITEM_FEATURE, ITEM_ID = 0, 3, 6
 EVERY_USER, DENSE_FEATURE, SPARSE_FEATURE = 0, 1, 2
 """A weight's group is the sum of its two factors' kinds."""
 FIRST = (
-    *(0.6, 0.002, 0.05),
+    *(0.6, 0.002, 0.25),
     *(0.06, 0.003, 0.02),
-    *(0.4, 0.15, 0.1),
+    *(0.4, 0.15, 2.0),
 )
-"""Each group's variance at the start, over the noise's."""
+"""Each group's variance at the start, over the noise's.
+
+Those of users' categories start wide. Many categories soon narrow them, while a few are cheap to
+explore, and under a narrow prior would never show that they differ."""
 RANGE = 300.0
 """A variance stays within this factor of its first value, so that it can always come back."""
 DOUBT, DOUBT_MEMORY = 0.5, 10_000

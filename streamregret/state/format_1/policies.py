@@ -15,7 +15,6 @@ LIVES = (1e7, 1e6, 3e4, 5e3, 4e4, 4e3, 5e3, 5e3)
 CATEGORIES = (2.0, 0.7, 2.0, 1.0, 2.0, 2.0, 2.0, 2.0)
 """The contextual model had eight diagonal filters, each with its own prior variance, half-life and
 value for a user's category."""
-SHARPNESS = 2.0
 
 
 def policy_additions(old: dict[str, Any]) -> dict[str, Any]:
@@ -80,4 +79,4 @@ def bilinear_additions(old: dict[str, Any]) -> dict[str, Any]:
     }
     filters.blocks = component("weight blocks", blocks)
     losses = np.full(copies, old["losses"][best])
-    return {"filters": filters, "best": 0, "losses": losses, "sharpness": SHARPNESS}
+    return {"filters": filters, "best": 0, "losses": losses}
