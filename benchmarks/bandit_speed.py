@@ -27,6 +27,7 @@ from river import bandit
 import streamregret as sr
 from benchmarks.bandits import Wabbit
 from benchmarks.harness import Options, Table, cpu_seconds
+from streamregret.bandit import controls
 from streamregret.bandit.decisions import Draw
 from streamregret.bandit.offers import Offer
 from streamregret.runtime.job import Job, JoinSettings
@@ -99,11 +100,13 @@ def inline(count):
 def lists():
     def row(name, offers, items=None):
         policy, user = trained(offers, items), features("u", 10)
-        draws = [policy.draw(Offer(offer, policy._catalogue), user, 5)[:2] for offer in offers]
+        draws = [
+            controls.draw(policy, Offer(offer, policy._catalogue), user, 5)[:2] for offer in offers
+        ]
         logged = [(arms, user, draw.notes()) for draw, arms in draws]
         seconds = cpu_seconds(
             lambda: [policy.forget(policy.decide(offer, user, k=5).id) for offer in offers],
-            lambda: [policy.settle(Draw.from_notes(*each), 0, None) for each in logged],
+            lambda: [controls.settle(policy, Draw.from_notes(*each), 0, None) for each in logged],
         )
         return name, *(each / len(offers) * 1e6 for each in seconds)
 

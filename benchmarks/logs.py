@@ -28,6 +28,7 @@ from estimators.bandits import cs, ips, snips
 import streamregret as sr
 from benchmarks import simulations as streams
 from benchmarks.harness import Options, Table, cpu_seconds
+from streamregret.bandit import controls
 from streamregret.bandit.offers import Offer
 from streamregret.runtime.job import Job, JoinSettings
 from streamregret.runtime.logs.records import DecisionRecord, RewardRecord, encode_record
@@ -197,7 +198,7 @@ def _service_log(log: pd.DataFrame) -> Iterator[bytes]:
     replica, arms = sr.AdaptiveContextualBandit(seed=0), [*range(ITEMS)]
     for t, row in enumerate(log.itertuples()):
         user = {"likes": row.likes, "age": row.age}
-        draw, shown, propensities = replica.draw(Offer(arms), user, 1)
+        draw, shown, propensities = controls.draw(replica, Offer(arms), user, 1)
         raws = (msgspec.Raw(msgspec.json.encode(each)) for each in (draw.notes(), user, arms))
         yield encode_record(DecisionRecord(t, f"e{t}", 0, [*shown], [*propensities], *raws)) + b"\n"
         yield from [encode_record(RewardRecord(t, f"e{t}", 1.0)) + b"\n"] * row.y

@@ -20,7 +20,7 @@ from streamregret.bandit.offers import Arm, Arms, Offer
 from streamregret.bandit.positions import Positions
 from streamregret.bandit.strategy import Strategy
 from streamregret.bandit.tracking.arm_tracker import ArmTracker
-from streamregret.bandit.waiting import WaitingDraws
+from streamregret.bandit.tracking.waiting import WaitingDraws
 from streamregret.offpolicy.impression import checked_reward
 from streamregret.regret.delegating import Delegating
 from streamregret.regret.report import Report
@@ -33,7 +33,6 @@ LONGEST_LIST = 2000
 MAX_PULLS = 1000
 """Pulls that wait for an update without an id."""
 COUNTS = "unmatched", "unknown", "expired", "not_shown"
-LIMITS = {"max_pending", "max_challengers"}
 
 _UNSEEDED: weakref.WeakValueDictionary[int, "Policy"] = weakref.WeakValueDictionary()
 """The policies that must not draw alike in the two processes of a fork."""
@@ -45,7 +44,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
     _stored = """_strategy _positions _tracker _catalogue _pending _pulls _latest _tally _n
         _last_id"""
     _transient = "_lock _sampler _all_rewards"
-    contextual = False
+    _contextual = False
 
     def __init__(
         self,
@@ -58,7 +57,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         max_challengers: int,
     ) -> None:
         # river's constructor is not called: its statistics keep every arm for ever.
-        _check_limits(max_pending=max_pending, max_challengers=max_challengers)
+        check_limits(max_pending=max_pending, max_challengers=max_challengers)
         self.seed, self.switches = seed, switches
         self.windows = [] if windows == () else windows  # river cannot clone an empty tuple.
         self.alert, self.max_pending, self.max_challengers = alert, max_pending, max_challengers
@@ -251,16 +250,6 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             chances = self._weights(self._latest)
         return sorted(chances, key=chances.__getitem__, reverse=True)
 
-    def configure(self, **settings: Any) -> None:
-        """Change the windows, switches, alert, limits or exploration around what was learnt."""
-        with self._lock:
-            _check_limits(**{n: settings[n] for n in settings.keys() & LIMITS})
-            vars(self).update(settings)
-            self._tracker.configure(self.windows, self.switches, self.alert, self.max_challengers)
-            self._sampler.exploration = settings.get("exploration", self._sampler.exploration)
-            for name in settings.keys() & {"max_arms", "max_weights"}:
-                self._strategy.allow(settings[name])
-
     def __repr__(self) -> str:
         return river.base.Base.__repr__(self)
 
@@ -270,16 +259,11 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         return Offer(arms, self._catalogue)
 
     def _features(self, context: Context) -> Features:
-        return flatten(context) if self.contextual else NO_FEATURES
-
-    def draw(self, offer: Offer, context: Context, k: int) -> tuple[Draw, Any, Any]:
-        """A decision that the caller keeps for `settle`, and its arms and propensities."""
-        with self._lock:
-            return self._draw(offer, context, k)
+        return flatten(context) if self._contextual else NO_FEATURES
 
     def _draw(self, offer: Offer, context: Context, k: int) -> tuple[Draw, Any, Any]:
         k = 1 if k == 1 else length(k, offer)
-        features = flatten(context) if self.contextual else NO_FEATURES
+        features = flatten(context) if self._contextual else NO_FEATURES
         sampler, tracker, offered = self._sampler, self._tracker, offer.arms
         sampler.stage(offer)
         self._strategy.weigh(offer, features, k)
@@ -297,18 +281,13 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             arms = interned(map(offered.__getitem__, shown))
             chances = (*map(sampler.chances.item, shown),)
         described = Described(features, (), NO_FEATURES) if features else UNDESCRIBED
-        if self.contextual and offer.names:
+        if self._contextual and offer.names:
             items = [*map(offer.features, shown)]
             described = Described(features, items, offer.features(sampler.sample()))
         size, challengers, term = len(offered), tracker.challengers(offer), tracker.roster.term
         sample = offered[sampler.sample()] if len(challengers) < size else None
         draw = Draw(arms, chances, size, challengers, term, turn, sample, described)
         return draw, arms, propensities
-
-    def settle(self, served: Draw, reward: Any, time: Any) -> None:
-        """Score a decision and learn from it. A copy of this policy may have drawn it."""
-        with self._lock:
-            self._settle(served, reward, time)
 
     def _settle(self, served: Draw, reward: Any, time: Any) -> None:
         rewards, strays = served.earnings(reward)
@@ -401,7 +380,7 @@ def length(k: int, offer: Offer) -> int:
     return k
 
 
-def _check_limits(**limits: int) -> None:
+def check_limits(**limits: int) -> None:
     for name, limit in limits.items():
         if limit < 1:
             raise ValueError(f"{name} must be at least 1, not {limit!r}")

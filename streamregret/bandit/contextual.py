@@ -71,7 +71,7 @@ class AdaptiveContextualBandit(
     oracles.
     """
 
-    contextual = True
+    _contextual = True
 
     def __init__(
         self,

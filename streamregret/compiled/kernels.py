@@ -50,7 +50,6 @@ class KernelMethod:
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         self.py_func, self.targetoptions = function, options
-        self.__doc__ = function.__doc__
         _, *parameters = inspect.signature(function).parameters.values()
         self.scalar_types = [SCALAR_TYPES.get(parameter.annotation) for parameter in parameters]
 
@@ -67,8 +66,8 @@ class KernelMethod:
         return _dispatcher(self.py_func, no_cpython_wrapper=True, **self.targetoptions)
 
     def __get__(self, owner: Any, _: type) -> Any:
-        if owner is None:
-            return self
+        if owner is None:  # So that `help` shows a method, with its signature and docstring.
+            return self.py_func
         this = owner._numba_type_
         if all(self.scalar_types):  # The signature is known, so skip numba's dispatch.
             entry = compiled(self.from_python, this, *self.scalar_types).entry_point

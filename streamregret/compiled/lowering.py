@@ -15,7 +15,7 @@ from streamregret.compiled import cache, fields
 
 WORD = ir.IntType(64)
 LARGEST_INCLUDED = 7000
-"""Bytes of bitcode. A larger kernel is called by name, so a first run is 1.4 times as fast."""
+"""Bytes of bitcode. A larger kernel is called, not inlined, so compiling is 1.4 times as fast."""
 SCALAR_TYPES = {float: types.float64, int: types.int64, bool: types.boolean}
 
 

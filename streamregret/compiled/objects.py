@@ -96,7 +96,7 @@ class Compiled(Stateful):
                 Stateful.__setstate__(node, own)
 
     def shed(self) -> None:
-        """Let go of the Python objects that reading an unpacked object's fields has made."""
+        """Free the Python views of an unpacked object's fields. They are made again on demand."""
         for name in self._fields if self._memory.parts else ():
             vars(self).pop(name, None)
 
@@ -110,7 +110,7 @@ class Compiled(Stateful):
         self._make_scratch()
 
     def widened(self, width: int) -> Self:
-        """This new object, with so many slots."""
+        """Give an object that has just been made so many slots, and return it."""
         self.reindex(np.zeros(width, np.int64))
         return self
 
@@ -135,7 +135,7 @@ class Compiled(Stateful):
 
 @packing.remembering
 def _has_attributes(layout: bytes, untagged: tuple[type, ...]) -> bool:
-    """Whether any object in a tree may be more than its struct."""
+    """Whether any object in a tree may have Python attributes beside its fields."""
     return bool(untagged) or any(
         components.stored(cls) or cls._restore is not Stateful._restore
         for cls in packing.classes_in(layout, untagged)
@@ -172,7 +172,7 @@ def grown(array: NDArray[Element], rows: int, fill: float = 0) -> NDArray[Elemen
 
 
 def capacity(needed: int, most: int) -> int:
-    """The rows to allot for those `needed`: 2, 8, 32 and so on, up to `most`.
+    """How many rows to allocate to hold those `needed`: 2, 8, 32 and so on, up to `most`.
 
     >>> capacity(1, 1000), capacity(33, 1000), capacity(600, 1000)
     (2, 128, 1000)

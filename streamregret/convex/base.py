@@ -5,11 +5,12 @@ from typing import ClassVar
 import numpy as np
 from river import base
 
-from streamregret.compiled import Compiled, Scratch, Vector, kernel
+from streamregret.compiled import Scratch, Vector, kernel
+from streamregret.compiled.public import PublicCompiled
 from streamregret.convex.domains import Domain, Unconstrained, dot
 
 
-class Method(Compiled, base.Base):
+class Method(PublicCompiled, base.Base):
     """Plays `point`, is told the gradient of that round's loss there, and moves.
 
     A subclass writes the kernel `move`, `clear` if it keeps state of its own, and `bound` if it
@@ -62,7 +63,7 @@ class Method(Compiled, base.Base):
 
     @kernel
     def restart(self) -> None:
-        """Be as new, with the same coordinates."""
+        """Forget every round and go back to the starting point. The dimension stays."""
         self.rounds, self.squares, self.paid = 0, 0.0, 0.0
         for i in range(self.point.size):
             self.point[i] = self.average[i] = self.start[i]
@@ -71,11 +72,14 @@ class Method(Compiled, base.Base):
 
     @kernel
     def clear(self) -> None:
-        """Forget what `move` has kept."""
+        """For a subclass to write, as a kernel: reset its own state. `restart` calls it."""
 
     @kernel(reorder=True)
     def step(self, gradient: Vector) -> None:
-        """Finish a round. `gradient` is finite and as long as `point`."""
+        """Take the gradient of this round's loss at `point`, and move `point`.
+
+        `gradient` is a finite float array of the same length as `point`. That is not checked.
+        """
         self.rounds += 1
         self.squares += dot(gradient, gradient)
         self.paid += dot(gradient, self.point)

@@ -5,14 +5,15 @@ import math
 import numpy as np
 from river import base
 
-from streamregret.compiled import Compiled, Matrix, Vector, kernel
+from streamregret.compiled import Matrix, Vector, kernel
+from streamregret.compiled.public import PublicCompiled
 
 TOLERANCE = 1e-11
 """A search stops once a step moves the point by less than this share of its size."""
 MAX_STEPS = 2000
 
 
-class Domain(Compiled, base.Base):
+class Domain(PublicCompiled, base.Base):
     """A closed convex set, in any number of dimensions."""
 
     bounded = True
@@ -31,7 +32,7 @@ class Domain(Compiled, base.Base):
 
     @kernel(allocates=True, reorder=True)
     def minimise(self, matrix: Matrix, linear: Vector, point: Vector) -> None:
-        """Move `point`, which is in the set, to where u' matrix u / 2 - linear' u is least.
+        """Move `point` within the set to the u that minimises u' `matrix` u / 2 - `linear`' u.
 
         This is accelerated projected descent with restarts, in the metric of the diagonal.
         """
@@ -175,9 +176,10 @@ class Simplex(Domain, tag="simplex"):
 
     @kernel(allocates=True, reorder=True)
     def minimise(self, matrix: Matrix, linear: Vector, point: Vector) -> None:
-        """Move mass from the steepest coordinate to the shallowest, by exact line search.
+        """Move `point` within the set to the u that minimises u' `matrix` u / 2 - `linear`' u.
 
-        Rows that are nearly alike, as prices or forecasts are, would stall gradient descent.
+        It moves mass from the steepest coordinate to the shallowest, by exact line search. Rows
+        that are nearly alike, as prices or forecasts are, would stall gradient descent.
         """
         slope = np.empty(point.size)
         for i in range(point.size):

@@ -105,7 +105,7 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
         self._forms, self._row, self._prediction = 0, 0, math.nan
         given = {name: value for name in SETTINGS if (value := vars(self).get(name)) is not None}
         if inner := _learner_in(model):
-            inner.configure(**given)
+            inner._configure(**given)
         for name, usual in SETTINGS.items():
             setattr(self, name, given.get(name, getattr(inner, name, usual)))
         self._set_up(Squared(), None, None)
@@ -245,7 +245,7 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
     forget.__doc__ = Regressor.forget.__doc__
 
     @property
-    def learns_features(self) -> bool:
+    def _learns_features(self) -> bool:
         return True
 
     @property
@@ -253,16 +253,16 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
         return False
 
     @property
-    def room(self) -> int:
+    def _room(self) -> int:
         """How many predictions can await their labels."""
-        return min(super().room, self._inner.room) if self._inner else super().room
+        return min(super()._room, self._inner._room) if self._inner else super()._room
 
-    def configure(self, **settings: Any) -> None:
+    def _configure(self, **settings: Any) -> None:
         """Change the windows or limits, here and in the learner inside, keeping the state."""
         with self._lock:
-            super().configure(**{name: settings[name] for name in SETTINGS if name in settings})
+            super()._configure(**{name: settings[name] for name in SETTINGS if name in settings})
             if self._inner:
-                self._inner.configure(**settings)
+                self._inner._configure(**settings)
 
     def keep_metrics(self, metrics: Any) -> None:
         """From now on keep these river metrics. One that is kept already keeps its value."""

@@ -4,11 +4,12 @@ from typing import ClassVar
 
 from river import base
 
-from streamregret.compiled import Compiled, Matrix, Vector, kernel
+from streamregret.compiled import Matrix, Vector, kernel
 from streamregret.compiled.lanes import fours, total
+from streamregret.compiled.public import PublicCompiled
 
 
-class Rule(Compiled, base.Base):
+class Rule(PublicCompiled, base.Base):
     """A way of weighting candidates, as two kernels.
 
     A rule has `views` weight vectors. Row 0 is served; the others belong to inner copies, each
@@ -34,7 +35,7 @@ class Rule(Compiled, base.Base):
 
     @kernel
     def observe_error(self, loss: float) -> None:
-        """Take the loss of what a regression served, before `update`. Few rules need it."""
+        """Take the loss of a regressor's served prediction, before `update`. Few rules need it."""
 
     def bounds(self, switches: int) -> dict[str, float]:
         """The most that each kind of lifetime regret can be, while the proof's assumptions hold."""

@@ -69,7 +69,7 @@ class ProvedRule(Rule):
 
     @kernel
     def weigh(self, present: Vector, weights: Matrix) -> None:
-        """Keeps the weights for `update`, which makes `RegretMatching` 1.35 times as fast."""
+        # The weights are kept for `update`, which makes `RegretMatching` 1.35 times as fast.
         changes = 0.0
         for i in fours(present.size):
             changes += abs(present[i] - self.among[i])

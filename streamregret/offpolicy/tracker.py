@@ -65,17 +65,6 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
         self._ids: OrderedDict[Hashable, None] = OrderedDict()
         self._duplicates = 0
 
-    def configure(
-        self,
-        windows: Lengths,
-        switches: int,
-        alert: Alert | None,
-        max_candidates: int = MAX_CANDIDATES,
-    ) -> None:
-        """Change these settings around what has been recorded. A new window starts empty."""
-        with self._lock:
-            self._tracking.configure(windows, switches, alert, max_candidates)
-
     def update(
         self,
         reward: float,
@@ -115,7 +104,7 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
         plain = not choices and segment is None
         if not (plain and self._try(reward, propensity, probabilities, id, time)):
             record = shown(propensity, probabilities, item, choices, position, expected)
-            self.record([reward], [record], id, time, segment)
+            self._record([reward], [record], id, time, segment)
 
     def _try(self, reward: float, propensity: float, chances: Any, id: Hashable, time: Any) -> bool:
         """Take a round that is new and sound, of known challengers. It takes 40% off a loop."""
@@ -158,9 +147,9 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
             shown(propensity, {n: p[k] for n, p in chances.items()}, item, choices, k + 1, expected)
             for k, (propensity, item) in enumerate(zip(propensities, items, strict=True))
         ]
-        self.record(rewards, records, id, time, segment)
+        self._record(rewards, records, id, time, segment)
 
-    def record(
+    def _record(
         self,
         rewards: Sequence[Any],
         records: Sequence[Shown],
@@ -168,9 +157,8 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
         time: Any,
         segment: Hashable = None,
     ) -> None:
-        """Record a round whose items were checked by `shown` before their rewards were known."""
         if segment is not None:
-            return self._within(segment, self.record, rewards, records, id, time)
+            return self._within(segment, self._record, rewards, records, id, time)
         if len(records) == 1:
             propensity, chances, _, modelled = records[0]
             if not modelled and self._try(rewards[0], propensity, chances, id, time):

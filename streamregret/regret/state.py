@@ -19,7 +19,7 @@ from streamregret.regret.segments import Value
 from streamregret.regret.slots import MAX_CANDIDATES, Root
 from streamregret.regret.totals.part import MAX_SEGMENTS, Contribution, Settings
 from streamregret.regret.totals.summary import RegretSummary
-from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.verdict.alert import Alert, allowance, is_timed
 from streamregret.regret.verdict.uncontested import uncontested
 from streamregret.regret.windows import rolling
 from streamregret.regret.windows.rolling import Lengths
@@ -80,9 +80,9 @@ class TrackerState(Reported[Root], tag="tracker state"):
         self.alert = given
         self.window_names = tuple(window.name for window in parsed)
         head_start = accumulator.detector.evidence.head_start
-        budget = alert.margin, alert.allowance, alert.timed, head_start, alert.memory
+        budget = alert.margin, allowance(alert), is_timed(alert), head_start, alert.memory
         self.settings = Settings(tuple(map(tuple, parsed)), int(switches), *budget)
-        self.timed = alert.timed or any(window.timed for window in parsed)
+        self.timed = is_timed(alert) or any(window.timed for window in parsed)
         self.limit = min(max_candidates, MAX_RING_CELLS // accumulator.ring.length - WIDTH)
         self._index_names()
 

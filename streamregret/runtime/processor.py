@@ -149,8 +149,8 @@ class EventProcessor:
         for name, steps in every.by_stream() if len(every.events) else ():
             active = bool(self.idle and steps.serving.any())
             adapter: Any = self._adapter(name, active, steps.events)
-            if levels and adapter.learner._is_new:
-                adapter.learner._start_from(levels.before(name))
+            if levels and adapter.is_new:
+                adapter.start_from(levels.before(name))
             served, refusals = adapter.play(steps)
             if self.job.output:
                 answers.update(zip(steps.rows.tolist(), served, strict=False))

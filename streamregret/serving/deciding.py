@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from streamregret.bandit import controls
 from streamregret.bandit.decisions import WHICH_ARMS
 from streamregret.bandit.offers import Offer
 from streamregret.offpolicy.impression import checked_reward
@@ -40,7 +41,7 @@ def decide(service: Service, request: DecideRequest, body: bytes) -> tuple[Serve
         snapshot, adapter = service.snapshot, service.adapter(key)
         k = adapter.k if request.k is None else request.k
         on_offer = Offer(request.arms, snapshot.catalogue)
-        draw, arms, propensities = adapter.learner.draw(on_offer, request.context, k)
+        draw, arms, propensities = controls.draw(adapter.learner, on_offer, request.context, k)
         shown = _read_ids(encode(arms))
         one_line = body.replace(b"\n", b" ").replace(b"\r", b" ")
         parts: Any = Raw(encode(draw.notes())), Raw(one_line)

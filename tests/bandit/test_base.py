@@ -15,6 +15,7 @@ import pytest
 from river import bandit, linear_model
 
 import streamregret as sr
+from streamregret.bandit import controls
 from streamregret.bandit.base import MAX_PULLS
 
 ARMS = ["a", "b", "c"]
@@ -423,7 +424,7 @@ def test_a_warmed_policy_keeps_its_own_settings():
         (lambda p: p.learn_logged(["a"], [1], [1], position=0), "a position is a whole number"),
         (lambda p: p.learn_logged(["a", "b"], [1, 0], [1, 1], offered=1), "only 1 were on offer"),
         (lambda p: p.warm_from(sr.Exp3S()), "only from its own kind of policy"),
-        (lambda p: p.configure(max_challengers=0), "max_challengers must be at least 1"),
+        (lambda p: controls.configure(p, max_challengers=0), "max_challengers must be at least 1"),
         (lambda p: sr.AdaptiveBandit(max_pending=0), "max_pending must be at least 1"),
         (lambda p: sr.AdaptiveBandit(exploration=5), "exploration is a share from 0 to 1"),
         (lambda p: sr.AdaptiveBandit(max_arms=0), "must hold at least 1 entry"),

@@ -5,6 +5,7 @@ import tracemalloc
 import pytest
 
 import streamregret as sr
+from streamregret.bandit import controls
 from streamregret.bandit.decisions import Draw
 from streamregret.bandit.offers import Offer
 from streamregret.state.saving import dumps, loads
@@ -24,11 +25,11 @@ def test_a_process_that_only_settles_logged_notes_learns_what_the_one_that_drew_
     luck, drawer, trainer = random.Random(0), kind(seed=1), kind(seed=2)
     for _ in range(300):
         arms, context = request(luck, size)
-        draw, shown, _ = drawer.draw(Offer(arms), context, k)
+        draw, shown, _ = controls.draw(drawer, Offer(arms), context, k)
         rebuilt = Draw.from_notes(*json.loads(json.dumps([shown, context, draw.notes()])))
         reward = {arm: luck.random() < 0.3 for arm in shown}
-        drawer.settle(draw, reward, None)
-        trainer.settle(loads(dumps(rebuilt), trusted=False), reward, None)
+        controls.settle(drawer, draw, reward, None)
+        controls.settle(trainer, loads(dumps(rebuilt), trusted=False), reward, None)
     assert trainer.probabilities(arms, context) == drawer.probabilities(arms, context)
     assert trainer.report().windows == drawer.report().windows
     assert 0.4 < sum(trainer.report().weights.values()) < 1.001
@@ -74,6 +75,6 @@ def test_features_with_names_of_any_kind_can_wait():
     ],
 )
 def test_malformed_notes_are_refused(arms, changes):
-    notes = sr.AdaptiveBandit().draw(Offer(["a", "b", "c"]), None, 2)[0].notes()
+    notes = controls.draw(sr.AdaptiveBandit(), Offer(["a", "b", "c"]), None, 2)[0].notes()
     with pytest.raises(ValueError, match="the notes of a draw"):
         Draw.from_notes(arms, None, notes | changes)

@@ -7,6 +7,7 @@ import random
 import pytest
 
 import streamregret as sr
+from streamregret.bandit import controls
 from streamregret.bandit.offers import Offer
 
 
@@ -38,9 +39,9 @@ def test_each_tracked_arms_estimate_is_from_the_decisions_that_named_it_before_t
     for _ in range(3000):
         offer, before = Offer(luck.sample(range(30), 20)), {*policy._tracker._tracking.names}
         named = policy._tracker.challengers(offer)
-        draw, (arm,), (propensity,) = policy.draw(offer, None, 1)
+        draw, (arm,), (propensity,) = controls.draw(policy, offer, None, 1)
         assert draw.challengers == named
-        policy.settle(draw, reward := float(luck.random() < arm / 40), None)
+        controls.settle(policy, draw, reward := float(luck.random() < arm / 40), None)
         earned[arm] += (arm in named) * reward / propensity
         rounds.update(named)
         for left in before - {*policy._tracker._tracking.names}:
@@ -104,6 +105,6 @@ def test_the_bound_can_be_changed_and_one_arm_has_one_seat_however_it_is_written
     policy = sr.AdaptiveBandit(seed=1)
     play(policy, [[*range(40)], [*map(str, range(40))]] * 300, lambda arm: 0.1)
     for most in 50, 4:
-        policy.configure(max_challengers=most)
+        controls.configure(policy, max_challengers=most)
         play(policy, [[*range(40)], [*map(str, range(40))]] * 1100, lambda arm: 0.1)
         assert len(tracked(policy)) == len({*map(str, tracked(policy))}) == min(most, 40)

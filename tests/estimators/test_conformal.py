@@ -7,6 +7,7 @@ import pytest
 from river import conf, linear_model, preprocessing
 
 import streamregret as sr
+from streamregret.estimators import controls
 from streamregret.state.saving import dumps, loads
 
 RNG = np.random.default_rng(0)
@@ -65,7 +66,7 @@ def test_coverage_and_width_are_those_of_what_was_served():
 
 def test_a_window_that_stays_keeps_its_rounds_and_a_new_one_starts_empty():
     play(model := sr.ConformalRegressor(sr.BlendRegressor(windows=(50, 70))))
-    model.configure(windows=(20, 50))
+    controls.configure(model, windows=(20, 50))
     play(model, ROUNDS[:5])
     report = model.report()
     rounds = {name: found.rounds for name, found in report.intervals.items()}

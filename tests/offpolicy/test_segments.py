@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import streamregret as sr
+from streamregret.offpolicy import controls
 
 
 def log(count):
@@ -32,7 +33,7 @@ def test_a_segment_has_its_own_estimates_however_it_is_fed(doubly_robust):
 def test_segments_follow_new_settings():
     tracker = sr.OffPolicyTracker()
     tracker.update(1, 0.5, {"new": 1}, segment="old")
-    tracker.configure((5,), 1, None)
+    controls.configure(tracker, (5,), 1, None)
     for segment in "old", "new":
         tracker.update(1, 0.5, {"new": 1}, segment=segment)
     assert [each.windows["5"].rounds for each in tracker.report().segments.values()] == [1, 1]

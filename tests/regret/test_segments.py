@@ -136,7 +136,7 @@ def test_a_standing_reads_no_segment(monkeypatch):
     tracker = fed(rounds(100))
     summary = tracker.summary()
     monkeypatch.delattr(Reporter, "segments")
-    summary.segments["mobile"] = (each for each in "neither read nor copied")
+    summary._segments["mobile"] = (each for each in "neither read nor copied")
     assert tracker.standing().rounds == summary.standing().rounds == 100
 
 

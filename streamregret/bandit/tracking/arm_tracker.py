@@ -11,6 +11,7 @@ from streamregret.bandit.offers import Arm, Offer
 from streamregret.bandit.table import UNKNOWN
 from streamregret.bandit.tracking.roster import ArmRoster, distinct
 from streamregret.bandit.tracking.tracked_arms import TrackedArms
+from streamregret.offpolicy import controls
 from streamregret.offpolicy.tracker import OffPolicyTracker
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
@@ -39,7 +40,7 @@ class ArmTracker(OffPolicyTracker, tag="arm tracker"):
         self._staged: tuple[Arm, ...] | None = None
 
     def configure(self, *settings: Any) -> None:
-        super().configure(*settings)
+        controls.configure(self, *settings)
         if len((state := self._tracking).names) > state.limit:
             state._make_room(self._deserving()[: state.limit], 0)
             state._index_names()

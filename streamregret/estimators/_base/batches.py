@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamregret.compiled import Cube, IntVector, Matrix, Vector
 from streamregret.estimators._base import frames, matching
-from streamregret.estimators._base.frames import NO_BOUNDS, Circumstances, Table
+from streamregret.estimators._base.frames import Circumstances, Table
 from streamregret.estimators._base.late_labels import MatchingLearner
 from streamregret.estimators._base.learner import Prediction
 from streamregret.estimators._intervals.tracker import FIRST_QUANTILE
@@ -175,33 +175,10 @@ class BatchLearner(MatchingLearner[Prediction]):
             predictions = self._learn_many(table, forecasts, targets, rows, given)
         return predictions if self._classifies else predictions[:, 0]
 
-    def replay(
-        self,
-        table: Table,
-        y: NDArray[Any],
-        times: Vector,
-        w: Vector | None,
-        segments: Any,
-        route: Route | None,
-        bounds: Matrix = NO_BOUNDS,
-    ) -> Matrix | None:
-        """Take a run's steps as columns, or return None having taken none.
-
-        A step whose label is NaN or None is only predicted. `route` gives each step's row of
-        `Served`, as `hold` and `settle` would. `bounds` takes each step's interval.
-        """
-        labelled, state = ~columns.missing(y), self._tracking
-        with state.lock:
-            self._spill()
-            if state.timed and np.isnan(times[labelled]).any():
-                return None
-            self._core.served.identified = True
-            given = Circumstances(times, w, state.codes(segments, y.size), bounds)
-            return self._replay(table, y, given, route)
-
     def _replay(
         self, table: Table, y: NDArray[Any], given: Circumstances, route: Route | None
     ) -> Matrix | None:
+        """The work of `controls.replay`, once the lock is held."""
         if len(table) > self._tracking.limit or not (forecasts := self._columnar(table, y.size)):
             return None
         targets, pending = self._targets(y), self._pending
@@ -212,7 +189,7 @@ class BatchLearner(MatchingLearner[Prediction]):
             rows[:] = route(pending.free, lambda: pending.take_row(self._core.served))
         return self._play_forecasts(forecasts, rows, targets, given)
 
-    def reserve(self, features: int, rounds: int) -> None:
+    def _reserve(self, features: int, rounds: int) -> None:
         """Before the first round, make the room that so many features and rounds will need."""
         with self._lock:
             self._tracking.reserve(features)
@@ -259,7 +236,7 @@ class BatchLearner(MatchingLearner[Prediction]):
                     pending.release(row)
                 pending.pass_over()
                 return np.array(batch.rows, np.int64), True
-            if self.learns_features:
+            if self._learns_features:
                 doubtful = min(count, len(pending.waiting) - pending.owed)
                 pending.owe(doubtful)
         for t, id in enumerate(ids or [None] * count):
@@ -269,7 +246,7 @@ class BatchLearner(MatchingLearner[Prediction]):
         return np.array(found, np.int64), False
 
     @property
-    def learns_features(self) -> bool:
+    def _learns_features(self) -> bool:
         """Whether the features are inputs to models, and so may have come through a scaler."""
         return self._members is not None
 

@@ -234,8 +234,8 @@ class Monitor(Roster[Prediction]):
     def _tallies(self) -> tuple[dict[str, int], int]:
         return super()._tallies()[0], self._promotions
 
-    def reserve(self, features: int, rounds: int) -> None:
-        super().reserve(features - 1, rounds)
+    def _reserve(self, features: int, rounds: int) -> None:
+        super()._reserve(features - 1, rounds)
 
     def _columnar(self, table: Table, count: int) -> Forecasts | None:
         """Put the served column at the end, behind the candidates that have names."""

@@ -179,27 +179,11 @@ class MatchingLearner(Learner[Prediction]):
 
     _learn_predict_one = learn_predict_one
 
-    def hold(self, x: Features, time: float | None) -> tuple[Prediction, int]:
-        """Predict into a row of `Served`, for a caller that finds each label's row itself."""
-        with self._lock:
-            self._free_spare()
-            row, self._core.served.identified = self._pending.spare, True
-            prediction = self._serve(x, row, self._tracking.time(time, False))
-            self._pending.spare = self._pending.take_row(self._core.served)
-        return prediction, row
-
-    def settle(self, row: int, x: Features, y: Any, time: float | None, w: float = 1.0) -> None:
-        """Give up a row from `hold`, and unless `y` is None, score it and learn."""
-        with self._lock:
-            self._pending.free.append(row)  # It stays as it is until the next prediction.
-            if y is not None:
-                self._learn(x, self._check(y, x), row, self._tracking.time(time), self._weight(w))
-
     def _lacks_time(self, row: int) -> bool:
         return row == UNSERVED or (row >= 0 and math.isnan(self._core.served.times[row]))
 
     @property
-    def room(self) -> int:
+    def _room(self) -> int:
         """How many predictions can await their labels."""
         return self._pending.most(self._core.served)
 

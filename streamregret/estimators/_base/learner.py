@@ -108,7 +108,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             self._scoreboard = board
             self._restore()
 
-    def configure(self, **settings: Any) -> None:
+    def _configure(self, **settings: Any) -> None:
         """Change the windows, switches, alert, limits or `auto_promote`, keeping the state."""
         with self._lock:
             vars(self).update(settings)

@@ -44,12 +44,10 @@ class Regressor(BatchLearner[float], base.Regressor):
                 self._core.intervals = fresh
                 self._follow_windows()
 
-    def configure(self, **settings: Any) -> None:
+    def _configure(self, **settings: Any) -> None:
         with self._lock:
-            super().configure(**settings)
+            super()._configure(**settings)
             self._follow_windows()
-
-    configure.__doc__ = BatchLearner.configure.__doc__
 
     def _follow_windows(self) -> None:
         for each in self._core.intervals:

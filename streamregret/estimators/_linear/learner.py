@@ -42,7 +42,7 @@ class LinearLearner(BatchLearner[Prediction]):
             self._feed = Feed(self._core, self._features.model)
 
     @property
-    def learns_features(self) -> bool:
+    def _learns_features(self) -> bool:
         return True
 
     def _report(self, detail: bool) -> Report:
@@ -88,8 +88,8 @@ class LinearLearner(BatchLearner[Prediction]):
             return None
         return self._learn_encoded(table, encoded, y.tolist(), np.full(y.size, UNSERVED), given)
 
-    def configure(self, **settings: Any) -> None:
-        super().configure(**settings)
+    def _configure(self, **settings: Any) -> None:
+        super()._configure(**settings)
         self._features.limit = settings.get("max_features", self._features.limit)
 
     def _lend(self, encoded: Encoded, start: int) -> Inputs:

@@ -36,6 +36,14 @@ FINENESS = 4.0
 """Merged buckets stay this much finer than a stream's until they are read."""
 
 
+@dataclasses.dataclass
+class SlotNames:
+    names: list[Hashable]
+
+    def name(self, slot: int) -> Hashable:
+        return self.names[slot] if 0 <= slot < len(self.names) else None
+
+
 class RegretSummary(Stateful, tag="regret summary"):
     """The sums behind one report over many streams, such as keys, partitions or processes.
 
@@ -60,104 +68,102 @@ class RegretSummary(Stateful, tag="regret summary"):
     """
 
     _stored = """
-        names settings histogram places timed round_squares streams challengers counts logs
-        unserved unserving promotions segments max_segments uncontested correction coverage
+        _names _settings _histogram _places _timed _round_squares _streams _challengers _counts
+        _logs _unserved _unserving _promotions _segments _max_segments _uncontested _correction
+        _coverage
     """
     _transient = "_index _last"
 
     def __init__(self, streams: Iterable[Any] = ()) -> None:
-        self.names: list[Hashable] = []
-        self.settings: Settings | None = None
-        self.histogram, self.places = Histogram().widened(WIDTH), np.zeros(1)
-        self.timed = True
-        self.logs: LogTotals | None = None
-        self.streams = self.unserved = self.unserving = self.promotions = 0
-        self.round_squares = 0.0
-        self.challengers: set[Hashable] = set()
-        self.counts: dict[str, int] = {}
-        self.segments: dict[Hashable, RegretSummary] = {}
-        self.max_segments, self.uncontested = MAX_SEGMENTS, True
-        self.correction: Correcting | None = None
-        self.coverage: Coverage | None = None
+        self._names: list[Hashable] = []
+        self._settings: Settings | None = None
+        self._histogram, self._places = Histogram().widened(WIDTH), np.zeros(1)
+        self._timed = True
+        self._logs: LogTotals | None = None
+        self._streams = self._unserved = self._unserving = self._promotions = 0
+        self._round_squares = 0.0
+        self._challengers: set[Hashable] = set()
+        self._counts: dict[str, int] = {}
+        self._segments: dict[Hashable, RegretSummary] = {}
+        self._max_segments, self._uncontested = MAX_SEGMENTS, True
+        self._correction: Correcting | None = None
+        self._coverage: Coverage | None = None
         self._restore()
         for stream in streams:
             stream._add_to(self)
 
     def _restore(self) -> None:
-        self._index = {name: slot for slot, name in enumerate(self.names)}
+        self._index = {name: slot for slot, name in enumerate(self._names)}
         self._last: tuple[list[Hashable], IntVector] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         self._merge(FINENESS)
-        self._resize(self.histogram.rows + 1)
+        self._resize(self._histogram.rows + 1)
         return super().__getstate__()
 
     def __add__(self, other: "RegretSummary") -> Self:
         return type(self)([self, other])
 
-    def name(self, slot: int) -> Hashable:
-        return self.names[slot] if 0 <= slot < len(self.names) else None
-
     def _add_to(self, summary: "RegretSummary") -> None:
-        if self.settings:
+        if self._settings:
             summary._take(self._as_part())
-        for name, each in self.segments.items():
-            summary._take_segment(name, each._as_part(), self.max_segments)
+        for name, each in self._segments.items():
+            summary._take_segment(name, each._as_part(), self._max_segments)
 
     def _take_segment(self, name: Hashable, part: Contribution, most: int) -> None:
         """Add a segment of what has just been taken, unless it would be one more than `most`."""
-        self.max_segments = most
-        if name not in self.segments and len(self.segments) < most:
-            self.segments[name] = RegretSummary()
-        if name in self.segments:
-            self.segments[name]._take(part)
+        self._max_segments = most
+        if name not in self._segments and len(self._segments) < most:
+            self._segments[name] = RegretSummary()
+        if name in self._segments:
+            self._segments[name]._take(part)
         elif rounds := part.histogram.total_rounds:
-            self.counts["unsegmented"] = self.counts.get("unsegmented", 0) + rounds
+            self._counts["unsegmented"] = self._counts.get("unsegmented", 0) + rounds
 
     def _take(self, part: Contribution) -> None:
         """Add one stream, or those of another summary."""
-        self.settings = self.settings or part.settings
-        theirs, own = part.histogram, self.histogram
+        self._settings = self._settings or part.settings
+        theirs, own = part.histogram, self._histogram
         if not (theirs.rows or part.unserved):
             return
-        if self.streams and bool(self.logs) != bool(part.rewards):
+        if self._streams and bool(self._logs) != bool(part.rewards):
             raise ValueError("losses and logged rewards cannot be added into one total")
         slots = self._slots(part.names)
-        if own.rows + theirs.rows >= self.places.size:
+        if own.rows + theirs.rows >= self._places.size:
             if own.rows * slots.size > CELLS:
                 self._merge(FINENESS)
             self._resize(2 * (own.rows + theirs.rows))
-        self.timed &= own.append(theirs, slots, self.places)
+        self._timed &= own.append(theirs, slots, self._places)
         if part.rewards:
-            self.logs = self.logs or LogTotals()
-            self.logs.take(part.rewards, slots)
-        self.streams += part.streams
-        self.round_squares += part.round_squares
-        self.unserved, self.unserving = (
-            self.unserved + part.unserved,
-            self.unserving + part.unserving,
+            self._logs = self._logs or LogTotals()
+            self._logs.take(part.rewards, slots)
+        self._streams += part.streams
+        self._round_squares += part.round_squares
+        self._unserved, self._unserving = (
+            self._unserved + part.unserved,
+            self._unserving + part.unserving,
         )
-        self.promotions += part.promotions
-        self.uncontested &= part.uncontested
-        self.correction = both_corrections(self.correction, part.correction)
-        self.coverage = both_coverages(self.coverage, part.coverage)
+        self._promotions += part.promotions
+        self._uncontested &= part.uncontested
+        self._correction = both_corrections(self._correction, part.correction)
+        self._coverage = both_coverages(self._coverage, part.coverage)
         for what, count in part.counts.items():
-            self.counts[what] = self.counts.get(what, 0) + count
-        self.challengers.update(filter(self._index.__contains__, part.challengers))
+            self._counts[what] = self._counts.get(what, 0) + count
+        self._challengers.update(filter(self._index.__contains__, part.challengers))
 
     def report(self, detail: bool = True) -> Report:
         """The report on all the streams together."""
         report = self._whole(detail)
-        report.segments.update((name, each.report(detail)) for name, each in self.segments.items())
+        report.segments.update((name, each.report(detail)) for name, each in self._segments.items())
         return report
 
     def _whole(self, detail: bool) -> Report:
-        if self.settings is None or not self.streams:
+        if self._settings is None or not self._streams:
             return Report(0, None, {LIFETIME: windows.NOTHING})
         self._merge(FINENESS)
-        read = copy.deepcopy(self, {id(self.segments): {}})  # Without the segments.
+        read = copy.deepcopy(self, {id(self._segments): {}})  # Without the segments.
         read._merge(1.0)
-        return read._report(self.settings, detail)
+        return read._report(self._settings, detail)
 
     def standing(self) -> Standing:
         report = self._whole(detail=False)
@@ -165,56 +171,56 @@ class RegretSummary(Stateful, tag="regret summary"):
         return Standing(report.rounds, whole.static, *verdict, whole.loss, time=report.time)
 
     def _report(self, settings: Settings, detail: bool) -> Report:
-        histogram, names = self.histogram, self.names
+        histogram, names, slots = self._histogram, self._names, SlotNames(self._names)
         width, rounds = histogram.regret.shape[1], histogram.total_rounds
-        rewards = self.logs.rewards() if self.logs else None
-        board, streams = leaderboard(width), max(rounds**2 / (self.round_squares or 1), 1)
+        rewards = self._logs.rewards() if self._logs else None
+        board, streams = leaderboard(width), max(rounds**2 / (self._round_squares or 1), 1)
         board.prepare(settings.margin, rewards, streams)
         board.read(histogram, 0, True)
-        sidelined = [name for name in names if name not in self.challengers]
-        alert = alarm.verdict(histogram, settings, rewards, self, sidelined, streams)
-        silent = self.unserved >= PATIENCE and 2 * self.unserving > self.streams
-        alert, headline = judge(alert, board, histogram, names, sidelined, silent * self.unserved)
-        if self.uncontested and not silent:
+        sidelined = [name for name in names if name not in self._challengers]
+        alert = alarm.verdict(histogram, settings, rewards, slots, sidelined, streams)
+        silent = self._unserved >= PATIENCE and 2 * self._unserving > self._streams
+        alert, headline = judge(alert, board, histogram, names, sidelined, silent * self._unserved)
+        if self._uncontested and not silent:
             alert, headline = uncontested(alert, headline)
-        reports, timelines = windows.read(histogram, settings, self, detail)
+        reports, timelines = windows.read(histogram, settings, slots, detail)
         if rewards:
-            estimates = {self.name(slot): each for slot, each in rewards.estimates().items()}
+            estimates = {slots.name(slot): each for slot, each in rewards.estimates().items()}
             reports[LIFETIME] = dataclasses.replace(reports[LIFETIME], estimates=estimates)
         latest = times.known(histogram.last_time[max(histogram.rows - 1, 0)]) if rounds else None
         return Report(
             rounds,
             latest,
             reports,
-            counts=dict(self.counts),
+            counts=dict(self._counts),
             alert=alert,
             timelines=timelines,
-            promotions=self.promotions,
+            promotions=self._promotions,
             headline=headline,
             leaderboard=board.contenders(names),
-            streams=self.streams,
-            correction=self.correction,
-            intervals={LIFETIME: self.coverage} if self.coverage else {},
+            streams=self._streams,
+            correction=self._correction,
+            intervals={LIFETIME: self._coverage} if self._coverage else {},
         )
 
     def _as_part(self) -> Contribution:
-        assert self.settings is not None
+        assert self._settings is not None
         self._merge(FINENESS)
         return Contribution(
-            self.settings,
-            self.names,
-            self.challengers,
-            self.histogram,
-            self.logs.rewards() if self.logs else None,
-            self.counts,
-            self.promotions,
-            self.unserved,
-            self.unserving,
-            self.streams,
-            self.round_squares,
-            self.uncontested,
-            self.correction,
-            self.coverage,
+            self._settings,
+            self._names,
+            self._challengers,
+            self._histogram,
+            self._logs.rewards() if self._logs else None,
+            self._counts,
+            self._promotions,
+            self._unserved,
+            self._unserving,
+            self._streams,
+            self._round_squares,
+            self._uncontested,
+            self._correction,
+            self._coverage,
         )
 
     def _slots(self, names: Sequence[Hashable]) -> IntVector:
@@ -222,16 +228,16 @@ class RegretSummary(Stateful, tag="regret summary"):
         if self._last and self._last[0] == names:
             return self._last[1]
         newcomers = [name for name in names if name not in self._index]
-        known, room = len(self.names), MAX_CANDIDATES - len(self.names)
-        self.counts["evicted"] = self.counts.get("evicted", 0) + len(newcomers[room:])
-        self.names += newcomers[:room]
+        known, room = len(self._names), MAX_CANDIDATES - len(self._names)
+        self._counts["evicted"] = self._counts.get("evicted", 0) + len(newcomers[room:])
+        self._names += newcomers[:room]
         self._restore()
-        if len(self.names) >= self.histogram.regret.shape[1]:
+        if len(self._names) >= self._histogram.regret.shape[1]:
             self._merge(FINENESS)
-            self._resize(self.histogram.rows + 1)
-            width = (len(self.names) + known // 4) // WIDTH * WIDTH + WIDTH
-            self.histogram.reindex(np.minimum(np.arange(width), known))
-        slots = np.full(self.histogram.regret.shape[1], len(names))
+            self._resize(self._histogram.rows + 1)
+            width = (len(self._names) + known // 4) // WIDTH * WIDTH + WIDTH
+            self._histogram.reindex(np.minimum(np.arange(width), known))
+        slots = np.full(self._histogram.regret.shape[1], len(names))
         for theirs, name in enumerate(names):
             if name in self._index:
                 slots[self._index[name]] = theirs
@@ -239,21 +245,21 @@ class RegretSummary(Stateful, tag="regret summary"):
         return slots
 
     def _resize(self, rows: int) -> None:
-        self.histogram.resize(rows)
-        self.places = grown(self.places[:rows], rows)
+        self._histogram.resize(rows)
+        self._places = grown(self._places[:rows], rows)
 
     def _merge(self, fineness: float) -> None:
         """Put the buckets in order, and merge neighbours."""
-        histogram = self.histogram
+        histogram = self._histogram
         if not (rows := histogram.rows):
             return
-        ends, places = histogram.last_time[:rows], self.places[:rows]
-        keys = ends if self.timed and ends.min() < ends.max() else places
+        ends, places = histogram.last_time[:rows], self._places[:rows]
+        keys = ends if self._timed and ends.min() < ends.max() else places
         order = keys.argsort(kind="stable")
         keys = keys[order]
         histogram.reorder(order)
         histogram.compact(fineness, keys)
-        if not self.timed:
+        if not self._timed:
             histogram.first_time[:] = histogram.last_time[:] = np.nan
         rows = histogram.rows
-        self.places[:rows] = histogram.rounds[:rows].cumsum() / histogram.total_rounds
+        self._places[:rows] = histogram.rounds[:rows].cumsum() / histogram.total_rounds

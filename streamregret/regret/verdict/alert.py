@@ -51,21 +51,21 @@ class Alert:
         for name in ("block", "memory"):
             if not isinstance(value := getattr(self, name), numbers.Integral) or value < 1:
                 raise ValueError(f"the alert's {name} is a number of rounds, not {value!r}")
-        if not 0 < self.allowance < math.inf:
+        if not 0 < allowance(self) < math.inf:
             raise ValueError(f"the budget must be positive and finite, not {self.budget!r}")
-        if not self.hold_seconds >= 0:
+        if not hold_seconds(self) >= 0:
             raise ValueError(f"the hold is a span of time, not {self.hold!r}")
 
-    @property
-    def timed(self) -> bool:
-        """Whether the budget is in time, so that every round needs one."""
-        return isinstance(self.budget, str) and not self.budget.isdecimal()
 
-    @property
-    def allowance(self) -> float:
-        """The budget in rounds or seconds."""
-        return times.span(str(self.budget)) if self.timed else float(self.budget)
+def is_timed(alert: Alert) -> bool:
+    """Whether the budget is a span of time, so that every round needs a time."""
+    return isinstance(alert.budget, str) and not alert.budget.isdecimal()
 
-    @property
-    def hold_seconds(self) -> float:
-        return times.span(self.hold) if isinstance(self.hold, str) else float(self.hold)
+
+def allowance(alert: Alert) -> float:
+    """The budget in rounds or seconds."""
+    return times.span(str(alert.budget)) if is_timed(alert) else float(alert.budget)
+
+
+def hold_seconds(alert: Alert) -> float:
+    return times.span(alert.hold) if isinstance(alert.hold, str) else float(alert.hold)

@@ -7,7 +7,7 @@ from river import base
 
 from streamregret.compiled import Compiled, Scratch, Vector, kernel
 from streamregret.compiled.lanes import WIDTH
-from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.verdict.alert import Alert, is_timed
 from streamregret.regret.verdict.loss_detector import LossDetector
 from streamregret.state import Stateful
 
@@ -70,7 +70,7 @@ class RegretAlarm(Stateful, base.DriftDetector, tag="regret alarm"):
         base.DriftDetector.__init__(self)
         self.margin, self.budget, self.block = margin, budget, block
         self._alert = Alert(margin, budget, block=block)
-        if self._alert.timed:
+        if is_timed(self._alert):
             raise ValueError(f"a drift detector's budget is a number of updates, not {budget!r}")
         self._pair = PairedLosses(self._alert)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamregret.compiled import Compiled, IntMatrix, IntVector, Matrix, PerSlot, Vector, kernel
 from streamregret.compiled.lanes import where
-from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.verdict.alert import Alert, allowance, hold_seconds, is_timed
 
 # A bet is best for a lift of about its own size. Most of the prior is on lifts worth a page.
 BETS = (1.0, 0.5, 0.2, 0.05)
@@ -92,11 +92,11 @@ class Evidence(Compiled, tag="evidence"):
     def configure(self, alert: Alert) -> None:
         """Stakes are shares of the budget, so a new one scales them. Alarms stay as they are."""
         if self.openings:
-            same_unit = alert.timed == self.budget_is_time
-            scale = self.budget / alert.allowance if same_unit else 0.0
+            same_unit = is_timed(alert) == self.budget_is_time
+            scale = self.budget / allowance(alert) if same_unit else 0.0
             self.statistic, self.shared = scale * self.statistic, (scale or 1) * self.shared
-        self.budget, self.budget_is_time = alert.allowance, alert.timed
-        self.hold = alert.hold_seconds
+        self.budget, self.budget_is_time = allowance(alert), is_timed(alert)
+        self.hold = hold_seconds(alert)
 
     def alarms(self) -> dict[int, int]:
         """For each slot that is firing, the bet that raised its alarm."""

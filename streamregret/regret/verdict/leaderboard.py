@@ -14,6 +14,8 @@ from streamregret.regret.verdict.rewards import LoggedRewards
 from streamregret.regret.windows.histogram import Histogram
 
 STANDINGS = UNDECIDED, BETTER, WORSE, EQUIVALENT = "undecided", "better", "worse", "equivalent"
+AT_UNDECIDED, AT_BETTER, AT_WORSE, AT_EQUIVALENT = range(len(STANDINGS))
+"""Their places in `STANDINGS`, for kernels."""
 FEWEST_ROUNDS = 24
 MATURE_ROUNDS, MATURE_REWARDS = 330, 25
 STEADY = 0.25
@@ -77,12 +79,12 @@ class Leaderboard(Compiled):
         for i in range(self.rounds.size):
             candidates += self.rounds[i] > 0
         for i in range(self.rounds.size):
-            self.standing[i], self.lower[i], self.upper[i] = 0, -math.inf, math.inf
+            self.standing[i], self.lower[i], self.upper[i] = AT_UNDECIDED, -math.inf, math.inf
             if self.logged and math.isnan(self.jumps[i]):
                 self.regret[i] = math.nan
             elif self.rounds[i] > 0 and (everyone or self._may_matter(i)):
                 self._bound(histogram, first, i, candidates)
-                self.standing[i] = self._place(i) if self.rounds[i] >= FEWEST_ROUNDS else 0
+                self.standing[i] = self._place(i)
 
     @kernel
     def _may_matter(self, i: int) -> bool:
@@ -164,10 +166,14 @@ class Leaderboard(Compiled):
 
     @kernel
     def _place(self, i: int) -> int:
+        if self.rounds[i] < FEWEST_ROUNDS:
+            return AT_UNDECIDED
         allowed = self.margin * abs(self.loss[i] + self.regret[i])
         if -allowed <= self.lower[i] and self.upper[i] <= allowed:
-            return 3
-        return 1 if self.lower[i] > 0 else 2 if self.upper[i] < 0 else 0
+            return AT_EQUIVALENT
+        if self.lower[i] > 0:
+            return AT_BETTER
+        return AT_WORSE if self.upper[i] < 0 else AT_UNDECIDED
 
 
 def leaderboard(width: int) -> Leaderboard:

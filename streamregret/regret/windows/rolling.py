@@ -129,32 +129,89 @@ class Ring(Compiled, tag="ring"):
                 regrets[t, i] = round.regrets[i]
 
 
-class Buckets(Compiled, tag="buckets"):
-    """A long or timed window, as summaries of equal parts. Its edge moves a part at a time."""
+class PartRing(Compiled):
+    """Cuts a window into equal parts, and gives each a row of a ring that grows as it fills."""
 
     length: float
     timed: bool
     opened: int
+    """How many parts have begun."""
     parts: Vector
-    summaries: Summaries
+    """The number of the part in each row, counted from round 1 or from time 0."""
 
     def __init__(self, window: Window) -> None:
         self.length, self.timed = window.length, window.timed
         self.parts = np.full(1, -math.inf)
-        self.summaries = Summaries()
 
     def make_room(self) -> None:
-        if self.opened == self.parts.size < BUCKETS:
-            rows = min(4 * self.opened, BUCKETS)
+        if self._is_full():
+            rows = min(4 * self.opened, self._part_count())
             self.parts = grown(self.parts, rows, -math.inf)
-            self.summaries.lengthen(rows)
+            self._grow(rows)
+
+    def _part_count(self) -> int:
+        """A kernel: into how many parts the window is cut."""
+        raise NotImplementedError
+
+    def _clear(self, row: int) -> None:
+        """A kernel: empty a row for a new part."""
+        raise NotImplementedError
+
+    def _grow(self, rows: int) -> None:
+        """Give the subclass's arrays so many rows."""
+        raise NotImplementedError
+
+    @kernel
+    def _is_full(self) -> bool:
+        return self.opened == self.parts.size < self._part_count()
+
+    @kernel
+    def _newest_row(self) -> int:
+        return max(self.opened - 1, 0) % self._part_count()
+
+    @kernel
+    def _row_for(self, round: int, time: float) -> int:
+        """The row to add a round to, which is cleared if the round begins a part."""
+        part = np.floor((time if self.timed else round - 1) * self._part_count() / self.length)
+        row = self._newest_row()
+        if part > self.parts[row]:
+            row = self.opened % self._part_count()
+            self.opened += 1
+            self._clear(row)
+        self.parts[row] = part  # It is earlier if the clock has come back from a leap.
+        return row
+
+    @kernel
+    def _is_inside(self, row: int, newest_row: int) -> bool:
+        newest = self.parts[newest_row]  # Any later part had wrong times.
+        return bool(newest - self._part_count() < self.parts[row] <= newest)
+
+
+class Buckets(PartRing, tag="buckets"):
+    """A long or timed window, as summaries of equal parts. Its edge moves a part at a time."""
+
+    summaries: Summaries
+
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self.summaries = Summaries()
+
+    @kernel
+    def _part_count(self) -> int:
+        return BUCKETS
+
+    @kernel
+    def _clear(self, row: int) -> None:
+        self.summaries.clear(row)
+
+    def _grow(self, rows: int) -> None:
+        self.summaries.lengthen(rows)
 
     def rows(self) -> list[int]:
         """Where the parts inside the window are, oldest first."""
-        parts = self.parts.tolist()
         order = (n % BUCKETS for n in range(max(self.opened - BUCKETS, 0), self.opened))
-        newest = parts[max(self.opened - 1, 0) % BUCKETS]  # Any later one had wrong times.
-        return [row for row in order if newest - BUCKETS < parts[row] <= newest]
+        newest = self._newest_row()
+        return [row for row in order if self._is_inside(row, newest)]
 
     def replay(self, comparators: Comparators, traced: bool) -> None:
         comparators.restart(0, traced)
@@ -164,12 +221,5 @@ class Buckets(Compiled, tag="buckets"):
 
     @kernel
     def add(self, round: Round) -> bool:
-        part = np.floor((round.time if self.timed else round.number - 1) * BUCKETS / self.length)
-        row = max(self.opened - 1, 0) % BUCKETS
-        if part > self.parts[row]:
-            row = self.opened % BUCKETS
-            self.opened += 1
-            self.summaries.clear(row)
-        self.parts[row] = part  # It is earlier if the clock has come back from a leap.
-        self.summaries.add(row, round)
-        return self.opened == self.parts.size < BUCKETS
+        self.summaries.add(self._row_for(round.number, round.time), round)
+        return self._is_full()

@@ -51,6 +51,11 @@ def tracking(job: Job) -> dict[str, Any]:
     return {"windows": windows, "switches": job.switches, "alert": alert}
 
 
+def tunable(learner: Any) -> dict[str, Any]:
+    """Those of a learner's settings that may change under a checkpoint."""
+    return {name: getattr(learner, name) for name in TUNABLE_OPTIONS & vars(learner).keys()}
+
+
 def sample_weights(events: Events) -> Column:
     given = events.weights
     return np.ones(len(events)) if given is None else np.where(np.isnan(given), 1.0, given)
@@ -118,11 +123,8 @@ class LearnerAdapter(Delegating, Stateful, ABC):
         return Played(answers, refusals)
 
     def _settle_replicated(self, ticket: Replicated, y: Any, time: float | None, w: float) -> None:
-        self.learner._score_instead(ticket.prediction)
-        try:
-            self.settle(ticket.own, y, time, w)
-        finally:
-            self.learner._score_instead(None)
+        """Score what a replica served, and learn from the label."""
+        self.settle(ticket.own, y, time, w)
 
     @abstractmethod
     def answer(self, x: Features, y: Any, time: float | None, w: float) -> Answer:
@@ -143,10 +145,9 @@ class LearnerAdapter(Delegating, Stateful, ABC):
         """
         return {}
 
+    @abstractmethod
     def adopt(self, fresh: Self) -> None:
         """Take the settings of an adapter that was built for the job as it is now."""
-        names = TUNABLE_OPTIONS & vars(fresh.learner).keys()
-        self.learner.configure(**{name: getattr(fresh.learner, name) for name in names})
 
     def give_intervals(self, level: float) -> None:
         """Add an interval at this level to each answer."""
@@ -154,6 +155,14 @@ class LearnerAdapter(Delegating, Stateful, ABC):
 
     def reserve(self, features: int, rounds: int) -> None:
         """Make room for a first event with so many features, and for so many rounds."""
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it is a regressor that `start_from` can still help."""
+        return False
+
+    def start_from(self, level: float) -> None:
+        """Predict `level`, in place of 0, until the first label."""
 
     @property
     def room(self) -> float:

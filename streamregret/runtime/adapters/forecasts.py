@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from streamregret.compiled import Matrix
+from streamregret.estimators import controls
 from streamregret.estimators._base.classes import BINARY
 from streamregret.estimators._base.frames import NO_BOUNDS
 from streamregret.estimators._intervals.intervals import ends
@@ -21,9 +22,11 @@ from streamregret.runtime.adapters.base import (
     Features,
     LearnerAdapter,
     Played,
+    Replicated,
     is_replicated,
     sample_weights,
     tracking,
+    tunable,
 )
 from streamregret.runtime.batches import LOGGED, LOOSE, Column, Events
 from streamregret.runtime.job import MODEL, Job, classifies
@@ -40,32 +43,31 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
         self.learner = learner
 
     def adopt(self, fresh: Self) -> None:
-        super().adopt(fresh)
-        board = (getattr(fresh.learner, "_inner", None) or fresh.learner)._scoreboard
-        self.learner.keep_metrics(board and [*board.blank.values()])
-        if not self.learner._classifies:
-            self.learner._give_quantiles(fresh.learner._levels or None)
+        controls.configure(self.learner, **tunable(fresh.learner))
+        controls.measure_like(self.learner, fresh.learner)
 
     def give_intervals(self, level: float) -> None:
-        if self.learner._classifies:
+        if controls.classifies(self.learner):
             raise ValueError("--interval is for forecasts of numbers, not of classes")
-        levels, own = ends(level, "--interval"), self.learner._levels
+        levels, own = ends(level, "--interval"), controls.quantile_levels(self.learner)
         if own and (own[0], own[-1]) != levels:
             raise ValueError("the model has intervals at another level: leave out --interval")
-        self.learner._give_quantiles(own or levels)
+        controls.give_quantiles(self.learner, own or levels)
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        return (*self.OUTPUTS, "lower", "upper") if self.learner._core.intervals else self.OUTPUTS
+        return (
+            (*self.OUTPUTS, "lower", "upper")
+            if controls.has_intervals(self.learner)
+            else self.OUTPUTS
+        )
 
     def _room_for_bounds(self, steps: int) -> Matrix:
-        return np.full((steps, 2), np.nan) if self.learner._core.intervals else NO_BOUNDS
+        return np.full((steps, 2), np.nan) if controls.has_intervals(self.learner) else NO_BOUNDS
 
     def _bounded(self, answer: Answer, row: int | None = None) -> Answer:
         """With any interval that was served into a row, or else for the round just played."""
-        if not (learner := self.learner)._core.intervals:
-            return answer
-        return *answer, *learner._interval(learner._pending.spare if row is None else row)
+        return answer + controls.interval(self.learner, row)
 
     def play(self, steps: Steps) -> Played:
         events = steps.events
@@ -79,7 +81,9 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
             route = functools.partial(_route, steps) if any(steps.waiting) else None
             given = times, weights, events.segments
             bounds = self._room_for_bounds(len(events))
-            predictions = self.learner.replay(events.features, labels, *given, route, bounds)
+            predictions = controls.replay(
+                self.learner, events.features, labels, *given, route, bounds
+            )
             if predictions is not None:
                 return Played(with_bounds(self._answers(predictions), bounds), {})
         return super().play(steps)
@@ -87,7 +91,9 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
     def prepare(self, events: Events) -> dict[int, ValueError]:
         """Only a list can be no feature, as when it holds objects."""
         refusals: dict[int, ValueError] = {}
-        for name, column in events.features.items() if self.learner.learns_features else ():
+        for name, column in (
+            events.features.items() if controls.learns_features(self.learner) else ()
+        ):
             for row, cell in enumerate(column.tolist() if column.dtype == object else ()):
                 if type(cell) in (list, dict) and name != LOGGED:
                     try:
@@ -99,27 +105,44 @@ class ForecastAdapter(LearnerAdapter, tag="forecast adapter"):
     def answer(self, x: Features, y: Any, time: float | None, w: float) -> Answer:
         if y is not None:
             return self._bounded(_answer(self.learner.learn_predict_one(x, y, time=time, w=w)))
-        prediction, row = self.learner.hold(x, time)
-        self.learner.settle(row, x, None, time)
+        prediction, row = controls.hold(self.learner, x, time)
+        controls.settle(self.learner, row, x, None, time)
         return self._bounded(_answer(prediction), row)
 
     def serve(self, x: Features, time: float | None) -> tuple[Answer, Any]:
-        prediction, row = self.learner.hold(x, time)
+        prediction, row = controls.hold(self.learner, x, time)
         # As JSON, the features take a third of a dictionary's memory.
-        ticket = (row, msgspec.json.encode(x)) if self.learner.learns_features else row
+        ticket = (row, msgspec.json.encode(x)) if controls.learns_features(self.learner) else row
         return self._bounded(_answer(prediction), row), ticket
 
     def settle(self, ticket: Any, y: Any, time: float | None, w: float) -> None:
-        row, features = ticket if self.learner.learns_features else (ticket, b"{}")
-        self.learner.settle(row, msgspec.json.decode(features), y, time, w)
+        row, features = ticket if controls.learns_features(self.learner) else (ticket, b"{}")
+        controls.settle(self.learner, row, msgspec.json.decode(features), y, time, w)
+
+    def _settle_replicated(self, ticket: Replicated, y: Any, time: float | None, w: float) -> None:
+        controls.score_instead(self.learner, ticket.prediction)
+        try:
+            super()._settle_replicated(ticket, y, time, w)
+        finally:
+            controls.score_instead(self.learner, None)
 
     def reserve(self, features: int, rounds: int) -> None:
-        if not self.learner.learns_features and len(getattr(self.learner, "classes_", ())) <= 2:
-            self.learner.reserve(features, rounds)
+        if (
+            not controls.learns_features(self.learner)
+            and len(getattr(self.learner, "classes_", ())) <= 2
+        ):
+            controls.reserve(self.learner, features, rounds)
+
+    @property
+    def is_new(self) -> bool:
+        return controls.is_new(self.learner)
+
+    def start_from(self, level: float) -> None:
+        controls.start_from(self.learner, level)
 
     @property
     def room(self) -> float:
-        return float(self.learner.room - 1)
+        return float(controls.room(self.learner) - 1)
 
     def _answers(self, predictions: Column) -> Iterator[Answer]:
         if (classes := getattr(self.learner, "classes_", BINARY)) == BINARY:

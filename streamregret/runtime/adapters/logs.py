@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 import numpy as np
 
+from streamregret.offpolicy import controls
 from streamregret.offpolicy.impression import LARGEST_REWARD, Shown, shown
 from streamregret.offpolicy.item_challengers import (
     MAX_ITEMS,
@@ -100,8 +101,8 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
         self._reader = LogReader(job, bool(job.replay))
 
     def adopt(self, fresh: Self) -> None:
-        self.learner.configure(
-            **{n: v for n, v in fresh._arguments.items() if n in TUNABLE_OPTIONS}
+        controls.configure(
+            self.learner, **{n: v for n, v in fresh._arguments.items() if n in TUNABLE_OPTIONS}
         )
         self.has_default = fresh.has_default
 
@@ -214,10 +215,10 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
     def _score(self, compared: Shown | Comparison, y: Any, time: float | None) -> None:
         reward = as_reward(y, self.is_cost)
         if isinstance(compared, Shown):
-            return self.learner.record([reward], [compared], None, time)
+            return controls.record(self.learner, [reward], [compared], None, time)
         rewards = by_position(reward, compared.shown)
         with_items(compared.records, item_name(compared.shown[0]), compared.items)
-        self.learner.record(rewards, compared.records, None, time)
+        controls.record(self.learner, rewards, compared.records, None, time)
         if self.replay:
             self.replay.learn(_lesson(compared.lesson), rewards)
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamregret.estimators import controls
 from streamregret.estimators.model_batches import play_rounds
 from streamregret.estimators.monitor import MonitorClassifier, MonitorRegressor
 from streamregret.runtime.adapters.base import (
@@ -42,7 +43,7 @@ class ModelAdapter(ForecastAdapter, tag="model adapter"):
             monitor = MonitorClassifier if classifies(job) else MonitorRegressor
             self.learner = monitor(model, others, **parameters(job))
         else:
-            self.learner.configure(**_overrides(job))
+            controls.configure(self.learner, **_overrides(job))
 
     @property
     def model(self) -> Any:
@@ -52,7 +53,7 @@ class ModelAdapter(ForecastAdapter, tag="model adapter"):
         events = steps.events
         if len(events) >= FEWEST_FOR_BATCH and not any(steps.waiting) and self.monitored:
             ys = events.values(events.labels)
-            ys = [*map(self._label, ys)] if self.learner._classifies else ys
+            ys = [*map(self._label, ys)] if controls.classifies(self.learner) else ys
             times = np.full(len(events), np.nan) if events.times is None else events.times
             xs = events.features[PARSED].tolist()
             given = times, sample_weights(events), events.segments
@@ -81,20 +82,21 @@ class ModelAdapter(ForecastAdapter, tag="model adapter"):
 
     def serve(self, x: Features, time: float | None) -> tuple[Answer, Any]:
         try:
-            prediction, row = self.learner.hold(x[PARSED], time)
+            prediction, row = controls.hold(self.learner, x[PARSED], time)
         except Exception as error:
             raise _refusal(error, x[PARSED], None) from error
         return self._bounded(_answer(prediction), row), (row, x[PARSED])
 
     def settle(self, ticket: Any, y: Any, time: float | None, w: float) -> None:
         try:
-            self.learner.settle(*ticket, y if y is None else self._label(y), time, w)
+            row, x = ticket
+            controls.settle(self.learner, row, x, y if y is None else self._label(y), time, w)
         except Exception as error:
             raise _refusal(error, ticket[1], y) from error
 
     def _label(self, y: Any) -> Any:
         """A class that has passed through a column of floats is whole again."""
-        if type(y) is float and self.learner._classifies and y.is_integer():
+        if type(y) is float and controls.classifies(self.learner) and y.is_integer():
             return bool(y) if self.binary and y in _TRUTH else int(y)
         return y
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 from msgspec import Raw
 
+from streamregret.bandit import controls
 from streamregret.bandit.base import Policy, length
 from streamregret.bandit.decisions import Draw
 from streamregret.bandit.features import NO_FEATURES, flatten
@@ -19,6 +20,7 @@ from streamregret.runtime.adapters.base import (
     LearnerAdapter,
     parse_rows,
     tracking,
+    tunable,
 )
 from streamregret.runtime.batches import PARSED, Events
 from streamregret.runtime.decode.cells import shown
@@ -88,11 +90,12 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
         self.logged_reward, self._reader = 0.0, LogReader(job)
 
     def adopt(self, fresh: Self) -> None:
-        super().adopt(fresh)
+        controls.configure(self.learner, **tunable(fresh.learner))
         self.k, self.hears_of_misses = fresh.k, self.hears_of_misses or fresh.hears_of_misses
 
     def prepare(self, events: Events) -> dict[int, ValueError]:
         reader, catalogue, offer = self._reader, self.catalogue, None
+        contextual = controls.is_contextual(self.learner)
 
         def parse(x: Features) -> DecisionRecord | LoggedDecision | PolicyRequest:
             nonlocal offer
@@ -106,7 +109,7 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
                 raise ValueError(f"{NO_ARMS}, not {shown(arms)}; {OR_A_LOG}")
             offer = offer if offer and offer.repeats(arms, catalogue) else Offer(arms, catalogue)
             k = length(int(k) if type(k) is float and k.is_integer() else k, offer)
-            return PolicyRequest(offer, flatten(x) if self.learner.contextual else NO_FEATURES, k)
+            return PolicyRequest(offer, flatten(x) if contextual else NO_FEATURES, k)
 
         return parse_rows(events, parse)
 
@@ -135,7 +138,7 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
             arms, propensities = [*parsed.shown], parsed.propensities
             ticket = _encode(self._lesson(parsed))
         else:
-            ticket, arms, propensities = self.learner.draw(*parsed)
+            ticket, arms, propensities = controls.draw(self.learner, *parsed)
         self.served, self.waiting = self.served + 1, self.waiting + 1
         return (arms, propensities), ticket
 
@@ -148,7 +151,7 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
         if isinstance(decision, Lesson):
             self._teach(decision, reward)
         else:
-            self.learner.settle(decision, reward, time)
+            controls.settle(self.learner, decision, reward, time)
         self.settled += 1
         self.hears_of_misses |= not y or (isinstance(y, float) and y < 0)
         if self.hears_of_misses or not TELLING <= self.settled < self.served / 2:

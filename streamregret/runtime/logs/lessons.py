@@ -36,11 +36,13 @@ class Lesson(msgspec.Struct, array_like=True, tag="lesson", gc=False):
         return cls(shown, propensities, context, position or 1, offered, sample)
 
     def teach(self, policy: "Policy", rewards: Sequence[float]) -> None:
+        from streamregret.bandit import controls  # It loads river too.
+
         policy.learn_logged(
             self.shown if any(self.shown.values()) else [*self.shown],
             rewards,
             self.propensities,
             self.context,
-            offered=self.sample if self.sample and policy.contextual else self.offered,
+            offered=self.sample if self.sample and controls.is_contextual(policy) else self.offered,
             position=self.position,
         )

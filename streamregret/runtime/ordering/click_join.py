@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from streamregret.offpolicy import controls
 from streamregret.offpolicy.impression import Shown, checked_reward, shown
 from streamregret.offpolicy.tracker import OffPolicyTracker
 from streamregret.regret import times
@@ -125,7 +126,7 @@ class ClickJoin(Delegating, Stateful, tag="click join"):
     def _score(self, ended: Iterable[Entry]) -> None:
         for entry in ended:
             record = _DECODER.decode(entry.ticket)
-            self.tracker.record([entry.label], [record], None, entry.time, entry.segment)
+            controls.record(self.tracker, [entry.label], [record], None, entry.time, entry.segment)
 
 
 def _seconds(time: Any) -> float:

@@ -7,6 +7,7 @@ import msgspec
 import pandas as pd
 import pytest
 
+from streamregret.bandit import controls
 from streamregret.bandit.offers import Offer
 from streamregret.cli import main
 from streamregret.runtime.logs.records import DecisionRecord, encode_record
@@ -64,7 +65,7 @@ def apart(log):
 
 def decided(policy, id, time, arms, context=None, k=1, catalogue=None):
     """A line of the service's log, with the draw and what it showed."""
-    draw, shown, propensities = policy.draw(Offer(arms, catalogue), context, k)
+    draw, shown, propensities = controls.draw(policy, Offer(arms, catalogue), context, k)
     request = {"arms": arms, "context": context}
     raws = (msgspec.Raw(msgspec.json.encode(each)) for each in (draw.notes(), request))
     record = DecisionRecord(time, id, 0, [*shown], [*propensities], *raws)

@@ -6,6 +6,7 @@ import random
 import pytest
 
 import streamregret as sr
+from streamregret.bandit import controls
 from streamregret.bandit.catalogue import Catalogue
 from streamregret.runtime.logs.records import ItemsRecord, RewardRecord, TickRecord, encode_record
 from tests.runtime.logs.shops import GENRES, WAIT, decided, estimates, genre, rate
@@ -31,7 +32,7 @@ def service(count, k=1, arms=None):
 def test_the_trainer_settles_what_a_replica_drew(run, tmp_path, k):
     (lines, decisions), twin = service(200, k), sr.AdaptiveContextualBandit(seed=0)
     for draw, _, _, clicks in decisions:
-        twin.settle(draw, dict.fromkeys(clicks, 1.0), None)
+        controls.settle(twin, draw, dict.fromkeys(clicks, 1.0), None)
     flags = *WAIT, "--checkpoint", tmp_path / "state"
     run(lines[:150], *flags, learner="contextual-bandit")
     window = run(lines, *flags, learner="contextual-bandit")["streams"]["default"]["windows"]["all"]
