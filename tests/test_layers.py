@@ -9,7 +9,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "streamregret"
 CONNECTORS = PACKAGE.parent / "connectors" / "streamregret_connectors"
-LAYERS = ["state", "compiled", "regret", "experts", "convex", "offpolicy", "bandit"]
+LAYERS = ["docstrings", "state", "compiled", "regret", "experts", "convex", "offpolicy", "bandit"]
 LAYERS += ["estimators", "runtime", "export", "jobs", "serving", "cli", "__init__", "__main__"]
 # A notebook asks the report itself for its figures.
 EXCEPTIONS = {("regret/report/__init__.py", "export")}

@@ -16,6 +16,7 @@ from streamregret.bandit.strategy import MAX_ARMS, Strategy
 from streamregret.bandit.table import KeyTable
 from streamregret.bandit.tracking.arm_tracker import MAX_CHALLENGERS
 from streamregret.compiled import IntVector, Matrix, PerSlot, Vector, kernel
+from streamregret.docstrings import POLICY, shared
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
@@ -190,37 +191,24 @@ def _prior_pulls(mean: float, variance: float) -> float:
     return PRIOR_CLICKS * max(_dispersion(mean, variance) / mean, 1.0)
 
 
+@shared(POLICY)
 class AdaptiveBandit(Policy, tag="adaptive bandit"):
-    """A policy for rewards that drift, in any units, with nothing to tune.
+    """A multi-armed bandit for rewards that drift, in any units, with nothing to tune.
 
-    An arm is drawn with a probability that falls with n kl(its mean, the best mean), where n counts
-    its pulls and the means are shrunk towards the offer's. This is close to Thompson sampling, but
-    the probability has a closed form. When an arm's recent mean departs from its overall mean, the
-    arm restarts and the others lose most of their evidence. Evidence counts for less while the
-    best arm pays less than the policy is used to. It fades at the rate at which changes have been
-    found, so exploration follows the drift, and it is dropped after a spell in which nothing
-    paid. It has no proven bound; `Exp3S` has.
+    It draws by KL Maillard sampling. An arm's probability falls with n kl(its mean, the best mean),
+    where n counts its pulls, and the means are shrunk toward the average arm on offer. This behaves
+    much like Thompson sampling, but the probability is known exactly, so the log of its decisions
+    can be used to evaluate other policies.
+
+    To follow drift, it watches each arm's recent mean. When that departs from the arm's overall
+    mean, the arm starts again and the others lose most of their evidence. Evidence also fades at
+    the rate at which changes have been found, counts for less while the best arm pays less than
+    usual, and is dropped after a spell in which nothing paid. It has no proved bound, unlike
+    `Exp3S`.
 
     Parameters
     ----------
-    seed
-        Makes the draws repeatable, also across `save` and `load`. Without one, every copy of the
-        policy draws independently and gives its decisions ids of its own.
-    windows
-        The recent spans that the report covers beside the lifetime, in rounds or such as "1h".
-    switches
-        How often the best sequence of arms in hindsight may change arm.
-    alert
-        The alert's margin and budget.
-    max_pending
-        The most decisions that wait for a reward. Past it, older ones expire at random.
-    max_arms
-        The most arms remembered. Past it, those rewarded longest ago are forgotten.
-    exploration
-        A share of uniform draws. It costs reward, and buys tighter estimates for the arms that
-        are rarely shown.
-    max_challengers
-        The most arms that the regret is measured against: those shown most, and others in turn.
+    {seed, windows, switches, alert, max_pending, max_arms, exploration, max_challengers}
 
     Examples
     --------

@@ -21,6 +21,7 @@ from streamregret.bandit.positions import Positions
 from streamregret.bandit.strategy import Strategy
 from streamregret.bandit.tracking.arm_tracker import ArmTracker
 from streamregret.bandit.tracking.waiting import WaitingDraws
+from streamregret.docstrings import DECIDING, shared
 from streamregret.offpolicy.impression import checked_reward
 from streamregret.regret.delegating import Delegating
 from streamregret.regret.report import Report
@@ -86,20 +87,30 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             self.reseed()
 
     def reseed(self) -> None:
-        """Draw independently of every copy of this policy from now on, and give other ids."""
+        """From now on, draw independently of every copy of this policy, and give different ids."""
         self._sampler.reseed()
         self._last_id = secrets.randbits(52)  # JSON readers keep 53 bits of an integer.
         _UNSEEDED[id(self)] = self
 
     def register(self, items: Mapping[Arm, Context]) -> None:
-        """Keep `{id: features}`, so that an offer can be bare ids, or None for every item.
+        """Store items' features, so that an offer can be a list of ids, or None for every item.
 
-        An item that is registered again gets the new features, and None in their place removes it.
+        Parameters
+        ----------
+        items
+            A dict of features by item id. They replace any that the item had. None removes the
+            item.
         """
         self._catalogue.register(items)
 
+    @shared(DECIDING)
     def pull(self, arm_ids: Arms, context: Context = None) -> Arm:
-        """Choose one of the arms."""
+        """Choose one arm and return it, as river's policies do. For late rewards, use `decide`.
+
+        Parameters
+        ----------
+        {arm_ids, context}
+        """
         with self._lock:
             served, (arm,), _ = self._draw(self._offer(arm_ids), context, 1)
             self._pulls.append(served)
@@ -110,6 +121,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
 
     _pull = pull
 
+    @shared(DECIDING)
     def update(
         self,
         arm_id: Arm,
@@ -118,13 +130,30 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         time: Any = None,
         segment: Hashable = None,
     ) -> None:
-        """Learn what one arm earned, in the decision `id` or else in its latest waiting pull."""
+        """Learn what one arm earned, as river's policies do.
+
+        Parameters
+        ----------
+        {arm_id, reward, id, time, segment}
+        """
         self._update(arm_id, NO_FEATURES, reward, id, time, segment)
 
+    @shared(DECIDING)
     def decide(
         self, arm_ids: Arms = None, context: Context = None, k: int = 1, id: Hashable = None
     ) -> Decision:
-        """Choose k of the arms, or all if there are fewer, and wait for a reward under an id."""
+        """Choose what to show, and remember the choice until `reward` is called with its id.
+
+        Parameters
+        ----------
+        {arm_ids, context, k}
+        id
+            Your own id for the decision. With None, the policy gives it a number.
+
+        Returns
+        -------
+        A `Decision`, with the `id`, the `arms` to show, and the exact `propensities` of the draw.
+        """
         with self._lock:
             pending = self._pending
             if id is not None and pending.get(id):
@@ -138,6 +167,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             self._tally["expired"] += pending.add(id, served, self.max_pending)
             return Decision(id, arms, propensities)
 
+    @shared(DECIDING)
     def reward(
         self,
         id: Hashable,
@@ -145,11 +175,19 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         time: Any = None,
         segment: Hashable = None,
     ) -> None:
-        """Settle a decision. For a list, give `{arm: reward}`: the arms left out earned 0.
+        """Learn what a decision earned. Reward every decision, even with 0, after the same wait.
 
-        A second reward for a decision, or one for an id that is not known, is counted and ignored.
-        So is the reward of an arm that was not shown. A decision with a `segment` also counts in
-        `report().segments[segment]`.
+        A second reward for a decision is counted and ignored. So is one for an unknown id, or for
+        an arm that was not shown.
+
+        Parameters
+        ----------
+        id
+            The decision's id.
+        reward
+            A number, such as 1 for a click. For a list, a dict by arm, where those left out earned
+            0.
+        {time, segment}
         """
         if segment is not None:
             return self._within(segment, Policy.reward, self, id, reward, time)
@@ -161,10 +199,11 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             self._pending.remove(id)
 
     def forget(self, id: Hashable) -> None:
-        """Drop a decision that will get no reward."""
+        """Drop the decision with this `id`, because its reward will never come."""
         with self._lock:
             self._pending.remove(id)
 
+    @shared(DECIDING)
     def learn_logged(
         self,
         arms: Arms,
@@ -175,21 +214,23 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         offered: Arms | Offer | int = None,
         position: int = 1,
     ) -> None:
-        """Learn from a decision that something else made. It is left out of the regret.
+        """Learn from a decision that something else made, as in an old log. It adds no regret.
 
         Parameters
         ----------
         arms
-            Those that were shown, in order, in any form that an offer may have.
-        rewards, propensities
-            For each of them, what it earned and its probability of being in its position.
-        context
-            The user's features.
+            The arms that were shown, in order: a list of ids, or a dict of features by id.
+        rewards
+            What each of them earned.
+        propensities
+            The probability with which each was shown in its position.
+        {context}
         offered
-            The arms that were on offer, or their number, if that is known. A shown arm that is a
-            bare id has the features that it has there.
+            The arms that were on offer, or their number, if known. A shown arm that is given by its
+            id alone takes its features from here.
         position
-            That of the first of `arms`, counting from 1, for a log with a row for each position.
+            The position of the first of `arms`, counting from 1, for a log with a row for each
+            position.
         """
         with self._lock:
             draw, earned = logged(arms, rewards, propensities, offered, self._catalogue)
@@ -201,9 +242,9 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             self._tally["logged"] = self._tally.get("logged", 0) + 1
 
     def warm_from(self, other: Self) -> None:
-        """Take what another policy of this class has learnt, in place of what this one has.
+        """Replace what this policy has learnt with a copy of what `other`, of the same class, has.
 
-        Its own settings, regret, registered items, waiting decisions and randomness stay.
+        It keeps its own settings, regret, registered items, waiting decisions and random state.
         """
         if type(other) is not type(self) or type(other._strategy) is not type(self._strategy):
             raise ValueError(
@@ -223,16 +264,30 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         self._strategy = strategy
         self._restore()
 
+    @shared(DECIDING)
     def probabilities(
         self, arm_ids: Arms = None, context: Context = None, k: int = 1
     ) -> dict[Arm, float]:
-        """Each arm's probability of being shown if `decide` were called now. They add up to k."""
+        """Return each arm's probability of being shown if `decide` were called now. They sum to k.
+
+        Parameters
+        ----------
+        {arm_ids, context, k}
+        """
         with self._lock:
             offer = self._offer(arm_ids)
             return self._chances(offer, self._features(context), length(k, offer))
 
+    @shared(DECIDING)
     def report(self, detail: bool = True) -> Report:
-        """Estimated regret against each tracked arm, in lost reward. Safe from another thread."""
+        """Return a `Report` of the estimated regret against each tracked arm, in lost reward.
+
+        Any thread may call it.
+
+        Parameters
+        ----------
+        {detail}
+        """
         with self._lock:
             report = self._tracker.report(detail)
             counts = report.counts | self._tally | {"pending": self._pending.count}
@@ -245,7 +300,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
 
     @property
     def ranking(self) -> list[Arm]:
-        """The latest decision's offer, the likeliest first. If it has none, the arms shown most."""
+        """The arms of the latest offer, the likeliest first. Without one, the arms shown most."""
         with self._lock:
             chances = self._weights(self._latest)
         return sorted(chances, key=chances.__getitem__, reverse=True)

@@ -13,10 +13,12 @@ from streamregret.bandit.reward_models.bilinear import Bilinear
 from streamregret.bandit.reward_models.squarecb import InverseGaps
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.tracking.arm_tracker import MAX_CHALLENGERS
+from streamregret.docstrings import DECIDING, POLICY, shared
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 
+@shared(POLICY)
 class AdaptiveContextualBandit(
     Policy, river.bandit.base.ContextualPolicy, tag="adaptive contextual bandit"
 ):
@@ -36,25 +38,11 @@ class AdaptiveContextualBandit(
     ----------
     model
         A river regressor, or a classifier of whether the reward is above 0, to use in place of the
-        filters. It sees the same features and products, and SquareCB explores for it.
-    seed
-        Makes the draws repeatable, also across `save` and `load`. Without one, every copy of the
-        policy draws independently and gives its decisions ids of its own.
-    windows
-        The recent spans that the report covers beside the lifetime, in rounds or such as "1h".
-    switches
-        How often the best sequence of arms in hindsight may change arm.
-    alert
-        The alert's margin and budget.
-    max_pending
-        The most decisions that wait for a reward. Past it, older ones expire at random.
+        filters. It sees the same features and products, and the SquareCB method explores for it.
+    {seed, windows, switches, alert, max_pending}
     max_weights
         The most weights that the filters keep. Past it, those learnt longest ago are forgotten.
-    exploration
-        A share of uniform draws. It costs reward, and buys tighter estimates for the arms that
-        are rarely shown.
-    max_challengers
-        The most arms that the regret is measured against: those shown most, and others in turn.
+    {exploration, max_challengers}
 
     Examples
     --------
@@ -67,6 +55,7 @@ class AdaptiveContextualBandit(
 
     References
     ----------
+    Kalman (1960). A new approach to linear filtering and prediction problems.
     Foster and Rakhlin (2020). Beyond UCB: optimal and efficient contextual bandits with regression
     oracles.
     """
@@ -95,6 +84,7 @@ class AdaptiveContextualBandit(
         self.model = getattr(strategy, "model", None)
         strategy.allow(self.max_weights)
 
+    @shared(DECIDING)
     def update(  # type: ignore[override]
         self,
         arm_id: Arm,
@@ -104,5 +94,13 @@ class AdaptiveContextualBandit(
         time: Any = None,
         segment: Hashable = None,
     ) -> None:
-        """Learn what one arm earned, in the decision `id` or its latest pull in this context."""
+        """Learn what one arm earned, as river's contextual policies do.
+
+        Parameters
+        ----------
+        {arm_id}
+        context
+            The user's features, as they were given to `pull`.
+        {reward, id, time, segment}
+        """
         self._update(arm_id, flatten(context), reward, id, time, segment)

@@ -19,19 +19,38 @@ WHICH_ARMS = "a list's reward must be {arm: reward} or, in an event, the arms th
 
 @record("decision")
 class Decision(NamedTuple):
-    """What to show, and how likely it was."""
+    """What a policy's `decide` chose to show, and how likely that was.
+
+    Attributes
+    ----------
+    id
+        The id to give to the policy's `reward`.
+    arms
+        The arms to show, in order.
+    propensities
+        The probability that each arm had of being in its position. Log these, to evaluate other
+        policies later.
+
+    Examples
+    --------
+    >>> from streamregret import AdaptiveBandit
+    >>> decision = AdaptiveBandit(seed=1).decide(["hat", "cap"], id="visit-7")
+    >>> decision.id, decision.arm in ("hat", "cap"), decision.propensity
+    ('visit-7', True, 0.5)
+    """
 
     id: Hashable
     arms: tuple[Arm, ...]
     propensities: tuple[float, ...]
-    """The probability that each arm had of being in its position."""
 
     @property
     def arm(self) -> Arm:
+        """The first of `arms`, which is the only one unless a list was asked for."""
         return self.arms[0]
 
     @property
     def propensity(self) -> float:
+        """The first of `propensities`."""
         return self.propensities[0]
 
 

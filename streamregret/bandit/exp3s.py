@@ -15,6 +15,7 @@ from streamregret.bandit.strategy import MAX_ARMS, Strategy
 from streamregret.bandit.table import KeyTable
 from streamregret.bandit.tracking.arm_tracker import MAX_CHALLENGERS
 from streamregret.compiled import PerSlot, Vector, kernel
+from streamregret.docstrings import POLICY, shared
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
@@ -96,6 +97,7 @@ class SharedWeights(Strategy, tag="shared weights"):
         arms.share(shared, 1 / (1 + growth / known + shared))
 
 
+@shared(POLICY)
 class Exp3S(Policy, tag="exp3s"):
     """Exp3.S, which assumes nothing about the rewards. `AdaptiveBandit` usually earns more.
 
@@ -113,24 +115,10 @@ class Exp3S(Policy, tag="exp3s"):
     Parameters
     ----------
     gamma
-        The share of uniform exploration, in (0, 1]. By default sqrt(K ln(K t) / t) in round t.
+        The share of uniform exploration, in (0, 1]. None gives sqrt(K ln(K t) / t) in round t.
     alpha
-        The share of weight given back to every arm, in [0, 1]. By default 1 / t.
-    seed
-        Makes the draws repeatable, also across `save` and `load`. Without one, every copy of the
-        policy draws independently and gives its decisions ids of its own.
-    windows
-        The recent spans that the report covers beside the lifetime, in rounds or such as "1h".
-    switches
-        How often the best sequence of arms in hindsight may change arm.
-    alert
-        The alert's margin and budget.
-    max_pending
-        The most decisions that wait for a reward. Past it, older ones expire at random.
-    max_arms
-        The most arms remembered. Past it, those rewarded longest ago are forgotten.
-    max_challengers
-        The most arms that the regret is measured against: those shown most, and others in turn.
+        The share of weight given back to every arm, in [0, 1]. None gives 1 / t.
+    {seed, windows, switches, alert, max_pending, max_arms, max_challengers}
 
     Examples
     --------

@@ -1,4 +1,9 @@
-"""Online convex optimisation: methods, their domains, and the adaptive linear models' core."""
+"""Methods of online convex optimisation, and the domains that their points can be kept in.
+
+Give a method to `ConvexRegressor` or `ConvexClassifier` to train a linear model, or to
+`OnlineOptimizer` for a loss of your own. None of them needs to know the number of rounds. To write
+your own, subclass `Method`.
+"""
 
 from streamregret.convex.adagrad import AdaGrad
 from streamregret.convex.ader import Ader

@@ -5,17 +5,26 @@ import math
 from streamregret.compiled import Vector, kernel
 from streamregret.convex.base import Method
 from streamregret.convex.domains import Domain
+from streamregret.docstrings import METHOD, shared
 
 FLOOR = 1e-12
 """The least share of S that a coordinate is taken to have, so that the metric is a norm."""
 
 
+@shared(METHOD)
 class AdaGrad(Method, tag="adagrad"):
-    """Steps coordinate i at the rate W / sqrt(2 S_i), and projects in the matching norm.
+    """AdaGrad: gradient descent with a learning rate for each coordinate.
 
-    S_i is the sum of that coordinate's squared gradients, and W the domain's width along an
-    axis. Regret on any convex losses is at most W times the sum of sqrt(2 S_i), which is far
-    below gradient descent's on a box when gradients are sparse.
+    Let S_i be the sum of coordinate i's squared gradients, and W the domain's width along an axis.
+    Coordinate i steps at the rate W / sqrt(2 S_i), and the point is projected in the matching norm.
+
+    On a bounded domain, for any convex losses, the regret against the best fixed point is at most W
+    times the sum of sqrt(2 S_i). On a box with sparse gradients that is far below gradient
+    descent's.
+
+    Parameters
+    ----------
+    {domain}
 
     Examples
     --------
@@ -28,8 +37,8 @@ class AdaGrad(Method, tag="adagrad"):
 
     References
     ----------
-    Duchi, Hazan and Singer, 2011. Adaptive subgradient methods for online learning and
-    stochastic optimization.
+    Duchi, Hazan and Singer (2011). Adaptive subgradient methods for online learning and stochastic
+    optimization.
     """
 
     by_coordinate = ("own_squares", "metric")

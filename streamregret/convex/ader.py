@@ -8,17 +8,27 @@ from streamregret.compiled import Matrix, Scratch, Vector, grown, kernel
 from streamregret.convex.base import Method, descend
 from streamregret.convex.domains import Domain, dot
 from streamregret.convex.entropic import EntropicMirrorDescent
+from streamregret.docstrings import METHOD, shared
 
 COPIES = 12
 
 
+@shared(METHOD)
 class Ader(Method, tag="ader"):
-    """Mixes copies of gradient descent at the rates 2^k D / sqrt(2 S), by exponential weights.
+    """Ader: gradient descent at many learning rates at once, for an optimum that moves.
 
-    Against any path of points with length P, regret on any convex losses is at most the
-    mixture's, which is within 3.3 D sqrt(S), plus the least over c = 1, 2, 4 ... 2048 of
-    sqrt(2 S) ((D / 2 + P) / c + c D / 2). That is O(sqrt(T D (D + P))), the best possible, for
-    paths up to two million diameters long. The paper's rates depend on the horizon; these do not.
+    Let D be the domain's diameter, and S the sum of the gradients' squared norms. Twelve copies of
+    gradient descent run at the rates 2^k D / sqrt(2 S), and exponential weights average their
+    points.
+
+    On a bounded domain, for any convex losses, the regret against any sequence of points that
+    travels a distance P is at most 3.3 D sqrt(S) plus the least, over c = 1, 2, 4 ... 2048, of
+    sqrt(2 S) ((D / 2 + P) / c + c D / 2). Over T rounds that is O(sqrt(T D (D + P))), the best
+    possible, for P up to two million diameters. The paper's rates depend on T, and these do not.
+
+    Parameters
+    ----------
+    {domain}
 
     Examples
     --------
@@ -32,7 +42,7 @@ class Ader(Method, tag="ader"):
 
     References
     ----------
-    Zhang, Lu and Zhou, 2018. Adaptive online learning in dynamic environments.
+    Zhang, Lu and Zhou (2018). Adaptive online learning in dynamic environments.
     """
 
     copies: Matrix
@@ -77,7 +87,7 @@ class Ader(Method, tag="ader"):
                 self.copies[k, i] = self.start[i]
 
     def bound(self, path_length: float = 0.0) -> float:
-        """The guarantee against any path of this length."""
+        """Return the proved bound on the regret against points that travel `path_length`."""
         factors = 2.0 ** np.arange(COPIES)
         costs = (self.diameter / 2 + path_length) / factors + factors * self.diameter / 2
         return self.mixture.bound() + math.sqrt(2 * self.squares) * float(costs.min())

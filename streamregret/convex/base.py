@@ -8,33 +8,71 @@ from river import base
 from streamregret.compiled import Scratch, Vector, kernel
 from streamregret.compiled.public import PublicCompiled
 from streamregret.convex.domains import Domain, Unconstrained, dot
+from streamregret.docstrings import METHOD, shared
 
 
+@shared(METHOD)
 class Method(PublicCompiled, base.Base):
-    """Plays `point`, is told the gradient of that round's loss there, and moves.
+    """The base of every method of online convex optimisation. Subclass it to write your own.
 
-    A subclass writes the kernel `move`, `clear` if it keeps state of its own, and `bound` if it
-    has one. In the bounds, D is the domain's diameter and S the sum of the gradients' squared
-    norms. None needs the horizon.
+    In each round a method plays `point`, is given the gradient of that round's loss there, and
+    moves. A subclass writes `move` as a numba kernel, `clear` if it keeps state of its own, and
+    `bound` if it has one. `help(streamregret.compiled)` explains kernels and fields. To use a
+    method directly, call `resize` once, and then `step` in each round.
+
+    Parameters
+    ----------
+    {domain}
+
+    Attributes
+    ----------
+    point
+        The point to play now.
+    average
+        The mean of the points played. If the rounds are independent samples, its expected loss
+        exceeds the best point's by at most the expected regret divided by the number of rounds.
+    start
+        The first point: the nearest to zero in the domain.
+    rounds
+        The number of rounds. In `move`, this and the two sums below include the current round.
+    total
+        The sum of the gradients.
+    squares
+        The sum of the gradients' squared norms.
+    diameter
+        The domain's diameter.
+    unit
+        A vector of ones, which is the metric for a Euclidean `domain.project`.
+    by_coordinate
+        Set it on your class: the names of its own vector fields, which `resize` then lengthens.
+
+    Examples
+    --------
+    >>> class SignDescent(Method):
+    ...     @kernel
+    ...     def move(self, gradient: Vector) -> None:
+    ...         for i in range(gradient.size):
+    ...             self.point[i] -= np.sign(gradient[i]) / self.rounds
+    ...         self.domain.project(self.point, self.unit)
+    >>> method = SignDescent()
+    >>> method.resize(2)
+    >>> method.step(np.array([30.0, -0.2]))
+    >>> method.point
+    array([-1.,  1.])
     """
 
     by_coordinate: ClassVar[tuple[str, ...]] = ()
-    """A subclass's vectors that get a zero for each new coordinate."""
     max_dimension: ClassVar[int] = 10_000_000
 
     domain: Domain
     start: Vector
     point: Vector
     average: Vector
-    """The mean of the points played. On independent rounds, its expected loss exceeds the best
-    point's by at most the expected regret over the number of rounds."""
     total: Vector
-    """The sum of the gradients."""
     unit: Scratch[Vector]
     diameter: float
     rounds: int
     squares: float
-    """S, this round included."""
     paid: float
     """The sum of <gradient, point>."""
     smoothness: float
@@ -48,7 +86,7 @@ class Method(PublicCompiled, base.Base):
             setattr(self, name, np.zeros(0))
 
     def resize(self, dimension: int) -> None:
-        """Add coordinates, which start as near to zero as the domain allows."""
+        """Grow to `dimension` coordinates. New ones start as near to zero as the domain allows."""
         if dimension > self.max_dimension:
             raise ValueError(f"{self} takes at most {self.max_dimension} dimensions")
         self.lengthen(dimension, ("point", "average", "total", *self.by_coordinate))
@@ -90,18 +128,18 @@ class Method(PublicCompiled, base.Base):
         self.move(gradient)
 
     def move(self, gradient: Vector) -> None:
-        """Set `point` for the next round."""
+        """For a subclass to write, as a kernel: move `point`, given the `gradient` there."""
         raise NotImplementedError
 
     def regret(self) -> float:
-        """Regret against the best fixed point, were each loss as flat as the method allows.
+        """Return the most that the regret against the best fixed point can be, by the gradients.
 
-        The regret on the true losses is at most this, and this is at most `bound`.
+        The regret on the true losses is at most this, and this is at most `bound()`.
         """
         return self.paid - self.domain.lowest(self.total)
 
     def bound(self) -> float | None:
-        """The guarantee for the rounds so far on a bounded domain, if its assumptions held."""
+        """Return the proved bound on the regret so far, or None. It holds on a bounded domain."""
         return None
 
 

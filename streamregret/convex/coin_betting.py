@@ -5,23 +5,25 @@ import math
 from streamregret.compiled import Vector, kernel
 from streamregret.convex.base import Method
 from streamregret.convex.domains import TOLERANCE, Domain, dot, positive
+from streamregret.docstrings import METHOD, shared
 
 
+@shared(METHOD)
 class CoinBetting(Method, tag="coin betting"):
-    """Bets a share of its wealth on the mean of -g / G so far, and plays the bet.
+    """Coin betting: optimisation with no learning rate, and no guess at the size of the optimum.
 
-    With every gradient within G, regret against a point at distance r from the start is at most
-    G (1 + r sqrt(T ln(1 + 24 T^2 r^2))), for every r at once. So it needs no domain and no guess
-    at the optimum's size. On a domain it plays the bet's projection, and ignores the part of a
-    gradient that would push the bet further out.
+    With g the gradients and G a bound on their norms, it bets a share of its wealth on the mean of
+    -g / G so far, and plays the bet as its point. On a bounded domain it plays the bet's
+    projection, and ignores the part of a gradient that would push the bet further out.
+
+    For any convex losses with gradients within G, the regret over T rounds against a point at
+    distance r from the start is at most G (1 + r sqrt(T ln(1 + 24 T^2 r^2))), for every r at once.
 
     Parameters
     ----------
-    domain
-        Unconstrained by default.
+    {domain}
     gradient_bound
-        G. Where it is missing or exceeded the largest gradient so far is used, and no bound is
-        reported.
+        G. If it is None or is exceeded, the largest norm so far is used, and no bound is reported.
 
     Examples
     --------
@@ -35,8 +37,8 @@ class CoinBetting(Method, tag="coin betting"):
 
     References
     ----------
-    Orabona and Pál, 2016. Coin betting and parameter-free online learning.
-    Cutkosky, 2020. Parameter-free, dynamic, and strongly-adaptive online learning.
+    Orabona and Pál (2016). Coin betting and parameter-free online learning.
+    Cutkosky (2020). Parameter-free, dynamic, and strongly-adaptive online learning.
     """
 
     by_coordinate = ("coins", "bet", "overshoot")

@@ -14,20 +14,55 @@ MAX_STEPS = 2000
 
 
 class Domain(PublicCompiled, base.Base):
-    """A closed convex set, in any number of dimensions."""
+    """The base of the closed convex sets in which a method can keep its point.
+
+    A domain works in any number of dimensions. For one of your own, write `diameter`, `lowest`, and
+    `project` as a numba kernel.
+
+    Attributes
+    ----------
+    bounded
+        Whether the set is bounded. Only then does a report give a method's bound.
+
+    Examples
+    --------
+    >>> class NonNegative(Domain):
+    ...     bounded = False
+    ...
+    ...     def diameter(self, dimension):
+    ...         return 1.0
+    ...
+    ...     def lowest(self, gradient):
+    ...         return -math.inf if (gradient < 0).any() else 0.0
+    ...
+    ...     @kernel
+    ...     def project(self, point: Vector, metric: Vector) -> None:
+    ...         for i in range(point.size):
+    ...             point[i] = max(point[i], 0.0)
+    >>> point = np.array([-1.0, 2.0])
+    >>> NonNegative().project(point, np.ones(2))
+    >>> point
+    array([0., 2.])
+    """
 
     bounded = True
 
     def diameter(self, dimension: int) -> float:
-        """The greatest distance between two points, or a guess at the optimum's if unbounded."""
+        """Return the greatest distance between two points of the set, in this `dimension`.
+
+        An unbounded set returns a guess at the optimum's distance from the origin.
+        """
         raise NotImplementedError
 
     def lowest(self, gradient: Vector) -> float:
-        """The least value of <gradient, u> over the set."""
+        """Return the least dot product of `gradient` with a point of the set."""
         raise NotImplementedError
 
     def project(self, point: Vector, metric: Vector) -> None:
-        """Move `point` to the nearest one in the set, by the norm with diagonal `metric`."""
+        """Move `point`, in place, to the nearest point of the set.
+
+        `metric` weights each coordinate's squared distance. All ones gives the Euclidean distance.
+        """
         raise NotImplementedError
 
     @kernel(allocates=True, reorder=True)
@@ -61,12 +96,21 @@ class Domain(PublicCompiled, base.Base):
 
 
 class Unconstrained(Domain, tag="unconstrained"):
-    """All of space. There is no best fixed point for linear losses, so no bound is reported.
+    """The domain that allows any point. A report gives no bound on it.
 
     Parameters
     ----------
     scale
-        A guess at the optimum's distance from the origin, which sets the size of steps.
+        A guess at the optimum's distance from the origin. Methods set their step sizes by it.
+
+    Examples
+    --------
+    >>> from streamregret.convex import GradientDescent
+    >>> method = GradientDescent(Unconstrained(scale=100.0))
+    >>> method.resize(1)
+    >>> method.step(np.array([-1.0]))
+    >>> method.point.round()
+    array([71.])
     """
 
     bounded = False
@@ -86,7 +130,20 @@ class Unconstrained(Domain, tag="unconstrained"):
 
 
 class Ball(Domain, tag="ball"):
-    """The points within `radius` of the origin."""
+    """The domain of the points within a Euclidean distance of the origin.
+
+    Parameters
+    ----------
+    radius
+        That distance, which must be positive.
+
+    Examples
+    --------
+    >>> point = np.array([6.0, 8.0])
+    >>> Ball(radius=5.0).project(point, np.ones(2))
+    >>> point
+    array([3., 4.])
+    """
 
     radius: float
 
@@ -120,7 +177,22 @@ class Ball(Domain, tag="ball"):
 
 
 class Box(Domain, tag="box"):
-    """The points whose every coordinate is between `low` and `high`."""
+    """The domain of the points whose every coordinate lies between two numbers.
+
+    Parameters
+    ----------
+    low
+        The least that a coordinate may be.
+    high
+        The greatest that a coordinate may be. It must be above `low`, and both must be finite.
+
+    Examples
+    --------
+    >>> point = np.array([-3.0, 0.5, 2.0])
+    >>> Box(low=0.0, high=1.0).project(point, np.ones(3))
+    >>> point
+    array([0. , 0.5, 1. ])
+    """
 
     low: float
     high: float
@@ -143,7 +215,22 @@ class Box(Domain, tag="box"):
 
 
 class Simplex(Domain, tag="simplex"):
-    """The points with no negative coordinate that sum to 1: mixtures, or portfolios."""
+    """The domain of the points whose coordinates are not negative and sum to 1, as in a portfolio.
+
+    It projects by Michelot's algorithm.
+
+    Examples
+    --------
+    >>> point = np.array([1.0, 0.5, -1.0])
+    >>> Simplex().project(point, np.ones(3))
+    >>> point
+    array([0.75, 0.25, 0.  ])
+
+    References
+    ----------
+    Michelot (1986). A finite algorithm for finding the projection of a point onto the canonical
+    simplex of R^n.
+    """
 
     def __init__(self) -> None:
         pass

@@ -8,17 +8,19 @@ from streamregret.convex.domains import Simplex, positive
 
 
 class EntropicMirrorDescent(Method, tag="entropic mirror descent"):
-    """Plays w proportional to exp(-rate * sum of g), on the simplex.
+    """Exponentiated gradient: mirror descent on the simplex, for mixtures and portfolios.
 
-    Let R be the sum of the squared ranges, max g - min g, in d dimensions. At a fixed rate,
-    regret on any convex losses is at most ln(d) / rate + rate R / 8. By default the rate is
-    2 sqrt(ln(d) / R), applied to all the gradients so far, and regret is at most
-    sqrt(R) (sqrt(ln d) / 2 + (1 + sqrt 2) max(1, sqrt(ln d) / 4)).
+    With g the gradients, it plays weights proportional to exp(-rate * sum of g).
+
+    Let R sum each gradient's squared range, (max g - min g)^2, in d dimensions. For any convex
+    losses, the regret against the best fixed point is at most ln(d) / rate + rate R / 8 at a fixed
+    rate. At the default rate it is at most sqrt(R) (sqrt(ln d) / 2 + (1 + sqrt 2) max(1, sqrt(ln d)
+    / 4)).
 
     Parameters
     ----------
     rate
-        A fixed rate.
+        A fixed learning rate. None gives 2 sqrt(ln(d) / R), applied to all the gradients so far.
 
     Examples
     --------
@@ -31,7 +33,8 @@ class EntropicMirrorDescent(Method, tag="entropic mirror descent"):
 
     References
     ----------
-    Kivinen and Warmuth, 1997. Exponentiated gradient versus gradient descent for linear predictors.
+    Kivinen and Warmuth (1997). Exponentiated gradient versus gradient descent for linear
+    predictors.
     """
 
     fixed_rate: float

@@ -5,20 +5,22 @@ import math
 from streamregret.compiled import Vector, kernel
 from streamregret.convex.base import Method, descend
 from streamregret.convex.domains import Domain, dot, positive
+from streamregret.docstrings import METHOD, shared
 
 
+@shared(METHOD)
 class GradientDescent(Method, tag="gradient descent"):
-    """Steps against the gradient and projects: w = project(w - rate g).
+    """Projected online gradient descent: w = project(w - rate g), for the gradient g.
 
-    By default the rate is D / sqrt(2 S), and regret on any convex losses is at most
-    D sqrt(2 S). At a fixed rate it is at most D^2 / (2 rate) + rate S / 2.
+    Let D be the domain's diameter, and S the sum of the gradients' squared norms. On a bounded
+    domain, for any convex losses, the regret against the best fixed point is at most D sqrt(2 S) at
+    the default rate. At a fixed rate it is at most D^2 / (2 rate) + rate S / 2.
 
     Parameters
     ----------
-    domain
-        Unconstrained by default.
+    {domain}
     rate
-        A fixed rate.
+        A fixed learning rate. None gives D / sqrt(2 S), which needs no tuning.
 
     Examples
     --------
@@ -32,7 +34,7 @@ class GradientDescent(Method, tag="gradient descent"):
 
     References
     ----------
-    Zinkevich, 2003. Online convex programming and generalized infinitesimal gradient ascent.
+    Zinkevich (2003). Online convex programming and generalized infinitesimal gradient ascent.
     """
 
     fixed_rate: float
@@ -55,19 +57,53 @@ class GradientDescent(Method, tag="gradient descent"):
         return self.diameter**2 / (2 * self.rate) + self.rate * self.squares / 2
 
 
+@shared(METHOD)
 class EuclideanMirrorDescent(GradientDescent, tag="euclidean mirror descent"):
-    """Mirror descent with the map |w|^2 / 2. Its update and bound are `GradientDescent`'s."""
+    """Mirror descent with the map |w|^2 / 2, which is another name for `GradientDescent`.
+
+    Its update is w = project(w - rate g), for the gradient g. Let D be the domain's diameter, and S
+    the sum of the gradients' squared norms. On a bounded domain, for any convex losses, the regret
+    against the best fixed point is at most D sqrt(2 S) at the default rate.
+
+    Parameters
+    ----------
+    {domain}
+    rate
+        A fixed learning rate. None gives D / sqrt(2 S), which needs no tuning.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> method = EuclideanMirrorDescent(rate=0.5)
+    >>> method.resize(2)
+    >>> method.step(np.array([3.0, -4.0]))
+    >>> method.point
+    array([-1.5,  2. ])
+
+    References
+    ----------
+    Beck and Teboulle (2003). Mirror descent and nonlinear projected subgradient methods for convex
+    optimization.
+    """
 
 
+@shared(METHOD)
 class StronglyConvexDescent(Method, tag="strongly convex descent"):
-    """Gradient descent at the rate 1 / (curvature t), for strongly convex losses.
+    """Gradient descent at the rate 1 / (curvature t) in round t, for strongly convex losses.
 
-    If every loss is `curvature`-strongly convex, regret is at most the sum of
-    |g_t|^2 / (2 curvature t), and so G^2 (1 + ln T) / (2 curvature) for gradients within G.
+    If every loss is `curvature`-strongly convex, the regret against the best fixed point is at most
+    the sum of |g_t|^2 / (2 curvature t), for the gradients g_t. Over T rounds with gradients within
+    G, that is at most G^2 (1 + ln T) / (2 curvature).
 
-    A rate above 1 / `smoothness` would overshoot, and on large features diverge, so the estimators
-    hold it to that. Whatever 1 / rate then gains in a round beyond `curvature` adds D^2 / 2 times
-    as much to the bound.
+    On large features that rate would overshoot, so the linear models cap it at one over the loss's
+    greatest curvature. When the cap raises 1 / rate by more than `curvature` in a round, the bound
+    grows by D^2 / 2 times the excess, where D is the domain's diameter.
+
+    Parameters
+    ----------
+    {domain}
+    curvature
+        The constant of strong convexity: a lower bound on every loss's second derivative.
 
     Examples
     --------
@@ -82,7 +118,7 @@ class StronglyConvexDescent(Method, tag="strongly convex descent"):
 
     References
     ----------
-    Hazan, Agarwal and Kale, 2007. Logarithmic regret algorithms for online convex optimization.
+    Hazan, Agarwal and Kale (2007). Logarithmic regret algorithms for online convex optimization.
     """
 
     curvature: float
@@ -110,7 +146,10 @@ class StronglyConvexDescent(Method, tag="strongly convex descent"):
         self.stiffness = self.allowance = self.played_squares = 0.0
 
     def regret(self) -> float:
-        """The most, over u, of the sum of <g, w - u> - curvature |w - u|^2 / 2."""
+        """Return the most that the regret can be, if the losses are as strongly convex as assumed.
+
+        That is the greatest, over points u, of the sum of <g, w - u> - curvature |w - u|^2 / 2.
+        """
         best = self.average - self.total / (self.curvature * max(self.rounds, 1))
         self.domain.project(best, self.unit)
         distances = self.played_squares + self.rounds * best @ (best - 2 * self.average)

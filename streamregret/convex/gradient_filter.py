@@ -1,4 +1,4 @@
-"""Keeps an absurd round from a convex method, whose rate it would cut for good."""
+"""Withholds absurd gradients from a convex method, whose learning rate they would cut for good."""
 
 import numpy as np
 

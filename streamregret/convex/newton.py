@@ -5,23 +5,28 @@ import numpy as np
 from streamregret.compiled import Matrix, Scratch, Vector, kernel
 from streamregret.convex.base import Method, descend
 from streamregret.convex.domains import Domain, dot, positive
+from streamregret.docstrings import METHOD, shared
 
 
+@shared(METHOD)
 class OnlineNewtonStep(Method, tag="online newton step"):
-    """Steps by A^-1 g / c and projects in the norm of A = d I / (c D)^2 + sum of g g'.
+    """Online Newton Step: logarithmic regret on exp-concave losses, such as a portfolio's.
 
-    It assumes that each loss lies above f(w) + <g, u - w> + c <g, u - w>^2 / 2, where c is
-    `curvature`. An alpha-exp-concave loss with gradients within G does, for
-    c = min(alpha, 1 / (4 G D)) / 2. Regret is then at most (d + sum of g' A^-1 g) / (2 c), which
-    is O(d ln T). A round costs O(d^2), and a search more when the step leaves the domain.
+    Let g be the gradients, d the dimension, D the domain's diameter and c the `curvature`. It steps
+    by A^-1 g / c, and projects in the norm of A = d I / (c D)^2 + sum of g g'.
+
+    It assumes that each loss f lies above f(w) + <g, u - w> + c <g, u - w>^2 / 2 at every point u.
+    An alpha-exp-concave loss with gradients within G does, for c = min(alpha, 1 / (4 G D)) / 2. The
+    regret against the best fixed point is then at most (d + sum of g' A^-1 g) / (2 c), which is O(d
+    ln T) over T rounds. A round costs O(d^2), or more when the step leaves the domain, and d may be
+    at most 2,000.
 
     Parameters
     ----------
-    domain
-        Unconstrained by default.
+    {domain}
     curvature
-        Smaller is safer and takes longer steps. The default suits the logarithm of a portfolio's
-        growth, so long as no asset does twice as well as the portfolio in a round.
+        The c above. A smaller one assumes less, and takes longer steps. The default suits the log
+        of a portfolio's growth, if no asset does twice as well as the portfolio in a round.
 
     Examples
     --------
@@ -35,7 +40,7 @@ class OnlineNewtonStep(Method, tag="online newton step"):
 
     References
     ----------
-    Hazan, Agarwal and Kale, 2007. Logarithmic regret algorithms for online convex optimization.
+    Hazan, Agarwal and Kale (2007). Logarithmic regret algorithms for online convex optimization.
     """
 
     by_coordinate = ("ridge", "moments")
@@ -113,7 +118,10 @@ class OnlineNewtonStep(Method, tag="online newton step"):
             self.matrix[i, i], self.inverse[i, i] = self.ridge[i], 1 / self.ridge[i]
 
     def regret(self) -> float:
-        """The most, over u, of the sum of <g, w - u> - c <g, w - u>^2 / 2."""
+        """Return the most that the regret can be, if the losses are as curved as assumed.
+
+        That is the greatest, over points u, of the sum of <g, w - u> - curvature <g, w - u>^2 / 2.
+        """
         matrix = self.curvature * (self.matrix - np.diag(self.ridge))
         linear, best = self.curvature * self.moments - self.total, self.point.copy()
         self.domain.minimise(matrix, linear, best)

@@ -5,25 +5,29 @@ import math
 from streamregret.compiled import Vector, kernel
 from streamregret.convex.base import Method
 from streamregret.convex.domains import Domain, Simplex
+from streamregret.docstrings import METHOD, shared
 
 
+@shared(METHOD)
 class FollowTheRegularizedLeader(Method, tag="regularized leader"):
-    """Plays the point that would have done best so far, held near the start.
+    """Follow the regularized leader, or dual averaging, with L1 and L2 penalties.
 
-    After t rounds it plays the w in the domain that minimises
+    Let g be the gradients, S the sum of their squared norms, and D the domain's diameter. After t
+    rounds it plays the w in the domain that minimises
 
         <sum of g, w> + t l1 |w|_1 + t l2 |w|^2 / 2 + sqrt(S) |w - start|^2 / (2 D).
 
-    A coordinate whose mean gradient is within `l1` is exactly zero. Without penalties, regret on
-    any convex losses is at most 3 D sqrt(S). With them, the point to compare with is the best
-    for the penalised losses, and no bound is reported.
+    Without penalties, on a bounded domain and for any convex losses, the regret against the best
+    fixed point is at most 3 D sqrt(S). With penalties no bound is reported.
 
     Parameters
     ----------
-    domain
-        Unconstrained by default.
-    l1, l2
-        The penalties for each round. On the simplex `l1` has no effect.
+    {domain}
+    l1
+        The L1 penalty for each round. A coordinate whose mean gradient is smaller than this is
+        exactly zero. It has no effect on the simplex.
+    l2
+        The L2 penalty for each round.
 
     Examples
     --------
@@ -36,8 +40,8 @@ class FollowTheRegularizedLeader(Method, tag="regularized leader"):
 
     References
     ----------
-    Xiao, 2010. Dual averaging methods for regularized stochastic learning and online optimization.
-    Orabona and Pál, 2018. Scale-free online learning.
+    Xiao (2010). Dual averaging methods for regularized stochastic learning and online optimization.
+    Orabona and Pál (2018). Scale-free online learning.
     """
 
     threshold: float

@@ -9,6 +9,7 @@ import numpy as np
 from streamregret.convex.filters.kalman import Drift
 from streamregret.convex.filters.linear import LinearModels
 from streamregret.convex.filters.soft_bayes import SoftBayes
+from streamregret.docstrings import LEARNER, shared
 from streamregret.estimators._base.classes import BINARY, Classes
 from streamregret.estimators._base.learner import Prediction
 from streamregret.estimators._base.members import Models
@@ -37,9 +38,10 @@ LAST_LABEL_DRIFT = 1.0
 
 
 class PresumedClasses(Classes, tag="presumed classes"):
-    """After a first label of 0 or 1 the other is presumed, until a second class takes its place.
+    """Classes in which a first label of 0 or 1 implies the other, until a different one appears.
 
-    Else the other would be called impossible, which costs more than thousands of good rounds save.
+    Otherwise the second class would get a probability of 0, whose log loss is more than thousands
+    of good rounds save.
     """
 
     def add(self, labels: Iterable[Any]) -> None:
@@ -75,31 +77,24 @@ class Adaptive(LinearLearner[Prediction]):
             self._feed = DelayFeed(core, self._features.model, core.rule, np.array(drifts))
 
 
+@shared(LEARNER)
 @dataclass(eq=False, repr=False)
 class AdaptiveRegressor(Adaptive[float], LinearRegressor, tag="adaptive regressor"):
-    """A linear model for raw features and a drifting world, with nothing to tune.
+    """Linear regression on raw features that follows drift, with nothing to tune.
 
-    It standardises features as they come, tracks the weights with eight Kalman filters that
-    assume different speeds of drift, and blends their forecasts by squared error. Regret is
-    measured against those inner models and any challengers. It has no proved bound. The later
-    labels come, the more slowly the blend moves and the more it leans to the steadier filters.
+    It standardises the features as they come, and tracks the weights with eight Kalman filters that
+    assume different speeds of drift. Their predictions are blended by the Soft-Bayes rule. The
+    later labels come, the more it leans to the steadier filters. `report()` gives its regret
+    against those inner models and any challengers. It has no proved bound.
 
-    A feature may be a number in any units, text, a time, or a list of tags, and may be missing
-    or new in any round. Outliers among features and labels are clipped. Up to 80 frequent inputs
-    are fitted jointly, at a cost quadratic in their number; each other one present costs O(1).
+    A feature may be a number in any units, text, a time or a list of tags, and may be missing or
+    new in any round. Outliers among features and labels are clipped. Up to 80 frequent inputs are
+    fitted jointly, at a cost quadratic in their number. Each other input costs O(1) when it is
+    present.
 
     Parameters
     ----------
-    challengers
-        River regressors to train and measure regret against. They are never blended in.
-    last_label
-        Whether repeating the latest label is one of the inner models. It earns weight only where
-        labels come in runs.
-    max_features
-        The most features remembered, counting each distinct text. Past it, those absent the
-        longest are forgotten.
-    windows, switches, alert, max_pending, comparisons
-        As for `BlendRegressor`.
+    {challengers, last_label, max_features, windows, switches, alert, max_pending, comparisons}
 
     Examples
     --------
@@ -109,6 +104,11 @@ class AdaptiveRegressor(Adaptive[float], LinearRegressor, tag="adaptive regresso
     ...     model.learn_one({"area": area, "town": town}, 3000 * area + 50_000 * (town == "Bath"))
     >>> round(model.predict_one({"area": 100, "town": "Bath"}), -3)
     350000.0
+
+    References
+    ----------
+    Kalman (1960). A new approach to linear filtering and prediction problems.
+    Orseau, Lattimore and Legg (2017). Soft-Bayes: Prod for mixtures of experts with log-loss.
     """
 
     challengers: Models | None = None
@@ -124,20 +124,26 @@ class AdaptiveRegressor(Adaptive[float], LinearRegressor, tag="adaptive regresso
         self._set_up_filters(Squared())
 
 
+@shared(LEARNER)
 @dataclass(eq=False, repr=False)
 class AdaptiveClassifier(Adaptive[dict[Any, float]], LinearClassifier, tag="adaptive classifier"):
-    """Logistic or softmax regression for raw features and a drifting world, with nothing to tune.
+    """Logistic or softmax regression on raw features that follows drift, with nothing to tune.
 
-    It works as `AdaptiveRegressor` does, under log loss. Time and memory grow in proportion to
-    the number of classes.
+    It standardises the features as they come, and tracks the weights with eight approximate Kalman
+    filters that assume different speeds of drift. Their probabilities are blended by the Soft-Bayes
+    rule. `report()` gives its regret, in log loss, against those inner models and any challengers.
+    It has no proved bound.
+
+    A feature may be a number in any units, text, a time or a list of tags, and may be missing or
+    new in any round. Time and memory grow in proportion to the number of classes.
 
     Parameters
     ----------
+    {challengers}
     classes
-        The labels, if they are known. Otherwise they are added as they come, and a first label of
-        0, 1, False or True is taken to mean that the other one may follow.
-    challengers, last_label, max_features, windows, switches, alert, max_pending, comparisons
-        As for `AdaptiveRegressor`.
+        The possible labels. With None they are added as they appear, and a first label of 0, 1,
+        False or True is taken to mean that the other one may follow.
+    {last_label, max_features, windows, switches, alert, max_pending, comparisons}
 
     Examples
     --------
@@ -147,6 +153,11 @@ class AdaptiveClassifier(Adaptive[dict[Any, float]], LinearClassifier, tag="adap
     ...     model.learn_one({"words": ["lunch", "now"], "links": 0}, "ham")
     >>> model.predict_one({"words": ["cash", "prize"]})
     'spam'
+
+    References
+    ----------
+    Kalman (1960). A new approach to linear filtering and prediction problems.
+    Orseau, Lattimore and Legg (2017). Soft-Bayes: Prod for mixtures of experts with log-loss.
     """
 
     challengers: Models | None = None

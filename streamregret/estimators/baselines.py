@@ -1,4 +1,4 @@
-"""Cheap models that ignore the features, for a model that has no challengers to beat."""
+"""Simple models that ignore the features. A monitor uses them if it is given no challengers."""
 
 from collections.abc import Hashable
 from typing import Any

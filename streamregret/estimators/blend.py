@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from streamregret.docstrings import CLASSIFIER, REGRESSOR, shared
 from streamregret.estimators._base.classifier import Classifier, Probabilities
 from streamregret.estimators._base.members import Models, listed
 from streamregret.estimators._base.pending import MAX_PENDING
@@ -19,37 +20,36 @@ from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 
+@shared(REGRESSOR)
 @fixed_roster
 @dataclass(eq=False, repr=False)
 class BlendRegressor(Roster[float], Regressor, tag="blend regressor"):
-    """Blends forecasts, with weights that adapt at every time scale, and tracks its regret.
+    """Combines several forecasts into one, with weights that follow whichever is doing best.
 
-    A candidate sits out any round in which its forecast is missing, not a number or past 1e100.
-    With no candidate the prediction is the last label.
+    The forecasts that it blends are its candidates. They are either the features themselves, or the
+    predictions of `models`. `report()` gives its regret: how much more it has lost than the best
+    candidate in hindsight.
 
-    By default, under squared loss, the mix is then corrected for the bias, scale and persistent
-    error that the candidates share, as far as that has paid. It is never negative unless a label
-    or a forecast has been. A `rule` gives a pure mix, which lies within the candidates' range.
+    The default weights are those of `MultiScale`, a variant of the ML-Poly rule. Under the squared
+    loss, the default also corrects the weighted average for any bias, scale or persistent error
+    that all the candidates share. The result is never negative unless a label or a forecast has
+    been.
 
-    A forecast ten thousand times further from the last label than anything so far is scored, but
-    left out of that round's prediction.
+    A candidate is left out of a round if its forecast is missing, is not a number or is past 1e100.
+    With no candidate, the prediction is the last label. A forecast that is ten thousand times
+    further from the last label than anything so far is scored, but gets no weight in that round.
 
     Parameters
     ----------
     models
-        By name or in a list: river regressors to train and blend, and fitted scikit-learn models
-        or functions, which stay as they are. With None, every feature is a candidate's forecast.
-    loss
-        "squared", "absolute", "pinball:0.9" for a quantile, a river regression loss, or a
-        function of the label and the forecast.
+        The models to blend, in a list or a dict by name. River regressors are trained. Fitted
+        scikit-learn models and functions of the features are not. With None, every feature is a
+        forecast.
+    {loss}
     rule
-        One of `streamregret.experts`, for a pure mix. The default corrects that of `MultiScale`.
-    windows, switches, alert, comparisons
-        As for `RegretTracker`.
-    max_pending
-        The most predictions remembered while their labels are on the way.
-    metrics
-        River metrics, each kept for what was served and for every candidate.
+        A rule from `streamregret.experts`. Giving one turns the correction off, so the prediction
+        is a weighted average that stays within the candidates' range.
+    {windows, switches, alert, max_pending, comparisons, metrics}
 
     Examples
     --------
@@ -63,6 +63,10 @@ class BlendRegressor(Roster[float], Regressor, tag="blend regressor"):
     >>> static = model.report().windows["all"].static
     >>> static.candidate, static.regret < 0
     ('low', True)
+
+    References
+    ----------
+    Gaillard, Stoltz and van Erven (2014). A second-order bound with excess losses.
     """
 
     _ROSTER = "models"
@@ -82,28 +86,31 @@ class BlendRegressor(Roster[float], Regressor, tag="blend regressor"):
         self._set_up(losses.for_regression(self.loss), fresh(self.rule), self.models, corrector)
 
 
+@shared(CLASSIFIER)
 @fixed_roster
 @dataclass(eq=False, repr=False)
 class BlendClassifier(Roster[Probabilities], Classifier, tag="blend classifier"):
-    """Blends probabilities, with weights that adapt at every time scale, and tracks its regret.
+    """Combines several forecasts of class probabilities, following whichever is doing best.
 
-    By default, under log or Brier loss, the mix is then recalibrated as far as that has paid. A
-    `rule` gives a pure mix.
+    The forecasts that it blends are its candidates. They are either the features themselves, or the
+    predictions of `models`. `report()` gives its regret: how much more it has lost than the best
+    candidate in hindsight.
+
+    The default weights are those of `MultiScale`, a variant of the ML-Poly rule. Under the log or
+    Brier loss, the default also recalibrates the weighted average by an online form of Platt
+    scaling, to the extent that this has lowered the loss.
 
     Parameters
     ----------
     models
-        River classifiers to train and blend, by name or in a list. With None, every feature is a
-        candidate's forecast: the probability of True, or a dict of probabilities by class.
-    classes
-        The labels, if they are known. With two, a single number is the probability of the second.
-        A feature may then also be a vote for a class, or hold one class's probability under a
-        name such as "bookie.H".
-    loss
-        "log", "brier", "0-1", a river binary loss, river's `CrossEntropy`, or a function of the
-        label and the probabilities by class.
-    rule, windows, switches, alert, max_pending, comparisons, metrics
-        As for `BlendRegressor`.
+        The models to blend, in a list or a dict by name. River classifiers are trained. Fitted
+        scikit-learn models and functions of the features are not. With None, every feature is a
+        forecast: the probability of True, or a dict of probabilities by class.
+    {classes, loss}
+    rule
+        A rule from `streamregret.experts`. Giving one turns the recalibration off, so the
+        prediction is a weighted average of the candidates' probabilities.
+    {windows, switches, alert, max_pending, comparisons, metrics}
 
     Examples
     --------
@@ -112,6 +119,12 @@ class BlendClassifier(Roster[Probabilities], Classifier, tag="blend classifier")
     ...     model.learn_one({"radar": 0.9, "almanac": 0.3}, "wet")
     >>> model.predict_one({"radar": 0.2, "almanac": 0.9})
     'dry'
+
+    References
+    ----------
+    Gaillard, Stoltz and van Erven (2014). A second-order bound with excess losses.
+    Platt (1999). Probabilistic outputs for support vector machines and comparisons to regularized
+    likelihood methods.
     """
 
     _ROSTER = "models"

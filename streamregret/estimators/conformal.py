@@ -10,6 +10,7 @@ from river import base
 from river.base.estimator import unwrap_estimator
 from river.conf import Interval
 
+from streamregret.docstrings import PREDICTING, ROUND, shared
 from streamregret.estimators._base.champion import OWN
 from streamregret.estimators._base.frozen import as_model
 from streamregret.estimators._base.matching import equal
@@ -39,26 +40,30 @@ POINT, INTERVAL, QUANTILES = 1, 2, 4
 class ConformalRegressor(Regressor, tag="conformal regressor"):
     """Serves a regressor's predictions unchanged, with intervals or quantiles around them.
 
-    They are learnt from its errors, follow changes in their size and bias, allow for late labels
-    and never cross. `report().intervals` has their coverage and width over each window. If the
-    regressor is or ends in one of streamregret's learners, the rest of the report is that one's.
+    The method is conformal quantile tracking. Each quantile is the prediction, plus a forecast of
+    its error, plus a multiple of a forecast of the error's size. The multiple moves with each
+    label, so that in the long run the right share of labels falls below the quantile. That is an
+    average over time, and not a promise for any one prediction. The quantiles never cross.
+
+    `report().intervals` has the coverage and the mean width in each window. If the regressor is one
+    of streamregret's, or a pipeline that ends in one, the rest of the report is that regressor's.
 
     Parameters
     ----------
     regressor
-        A river regressor or pipeline, which is trained in place, or a fitted scikit-learn model
-        or a function of the features, which stays as it is.
+        A river regressor or pipeline, which is trained in place. Or a fitted scikit-learn model or
+        a function of the features, which is not trained.
     confidence_level
         The share of labels that the interval aims to hold, with as many above it as below.
     quantiles
-        In place of `confidence_level`, the levels for `predict_quantiles_one`. The outermost two
-        are then the interval.
+        In place of `confidence_level`, the levels for `predict_quantiles_one`, such as
+        (0.1, 0.5, 0.9). The outermost two are then the interval.
     windows
-        Rolling windows for the report, in rounds or in event time such as "1h". None gives those
-        of the learner inside, or else the last 1,000 rounds.
+        The rolling windows to report on, each a number of rounds or a span of event time such as
+        "1h". None gives those of a streamregret regressor inside, or else the last 1,000 rounds.
     max_pending
-        How many predictions may await their labels. None gives the limit of the learner inside,
-        or else 100,000.
+        The most predictions to remember while their labels are on the way. None gives the limit of
+        a streamregret regressor inside, or else 100,000.
 
     Examples
     --------
@@ -81,7 +86,6 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
     _stored = "switches alert _frozen _lone _question _forms _row _prediction"
     _transient = "_model _inner _direct _segment_names"
     _inner: Regressor | None = field(default=None, init=False)
-    comparisons = None
 
     regressor: Any
     confidence_level: float = USUAL_LEVEL
@@ -132,7 +136,8 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
     @overload
     def predict_one(self, x: Features, with_interval: Literal[True], **given: Any) -> Interval: ...
 
-    def predict_one(  # type: ignore[misc]
+    @shared(PREDICTING)  # type: ignore[misc]
+    def predict_one(
         self,
         x: Features,
         with_interval: bool = False,
@@ -141,10 +146,18 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
         time: Any = None,
         segment: Hashable = None,
     ) -> float | Interval:
-        """The regressor's own prediction or, `with_interval`, the interval around it.
+        """Return the regressor's prediction, or the interval around it.
 
-        Asking in turn for the prediction, the interval or the quantiles of the same features makes
-        one prediction, which `learn_one` scores.
+        Asking in turn for the prediction, the interval and the quantiles of the same features
+        counts as one prediction, which `learn_one` scores.
+
+        Parameters
+        ----------
+        {x}
+        with_interval
+            Whether to return river's `conf.Interval`, with `lower` and `upper`, in place of a
+            number.
+        {id, time, segment}
         """
         if with_interval and self._lone:
             raise ValueError("an interval needs two quantiles, and there is only one")
@@ -159,10 +172,16 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
         finally:
             lock.release()
 
+    @shared(PREDICTING)
     def predict_quantiles_one(
         self, x: Features, *, id: Hashable = None, time: Any = None, segment: Hashable = None
     ) -> dict[float, float]:
-        """The label's quantiles by level, from the lowest."""
+        """Return the label's predicted quantiles, as a dict by level, from the lowest.
+
+        Parameters
+        ----------
+        {x, id, time, segment}
+        """
         with self._tracking.lock:
             self._ask(QUANTILES, x, id, time, segment)
             levels = self._levels
@@ -242,8 +261,6 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
             self._question = None
             super().forget(id)
 
-    forget.__doc__ = Regressor.forget.__doc__
-
     @property
     def _learns_features(self) -> bool:
         return True
@@ -265,15 +282,19 @@ class ConformalRegressor(Regressor, tag="conformal regressor"):
                 self._inner._configure(**settings)
 
     def keep_metrics(self, metrics: Any) -> None:
-        """From now on keep these river metrics. One that is kept already keeps its value."""
         self._inner.keep_metrics(metrics) if self._inner else super().keep_metrics(metrics)
 
     def compare_with(self, path: Any) -> None:
-        """As for the learner inside, since it has no candidates of its own."""
         self._inner.compare_with(path) if self._inner else super().compare_with(path)
 
+    @shared(ROUND)
     def report(self, detail: bool = True) -> Report:
-        """The coverage and width, in the report of any learner inside. Safe from any thread."""
+        """Return a `Report` whose `intervals` have the coverage and width. Any thread may call it.
+
+        Parameters
+        ----------
+        {detail}
+        """
         with self._lock:
             if self._inner is None:
                 return self._excuse(super().report(detail))

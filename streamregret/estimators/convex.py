@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamregret.convex import AdaGrad, Method, Simplex
+from streamregret.docstrings import LEARNER, shared
 from streamregret.estimators._base.classes import BINARY
 from streamregret.estimators._base.learner import Prediction
 from streamregret.estimators._base.members import Models
@@ -51,31 +52,26 @@ class Convex(LinearLearner[Prediction]):
         return with_guarantee(report, model.method, model.withheld) if model.proved else report
 
 
+@shared(LEARNER)
 @dataclass(eq=False, repr=False)
 class ConvexRegressor(Convex[float], LinearRegressor, tag="convex regressor"):
-    """Linear regression by one of the methods in `streamregret.convex`, with its guarantee.
+    """Linear regression by a method of online convex optimisation, with that method's guarantee.
 
-    Features are used as they are, so they should be of like size; `AdaptiveRegressor` does not ask
-    that. Text becomes one feature for each value. A round costs in proportion to all the features
-    seen so far. An absurd one is passed over, or if it was among the first 32, the method restarts.
+    Features are not scaled, so they should be of similar size. `AdaptiveRegressor` does not need
+    that. Text becomes one feature for each value. A round costs in proportion to the number of
+    features seen so far. An example with an absurdly large gradient is skipped, or if it was among
+    the first 32, the method starts again.
 
-    On a bounded domain the report gives the regret against the best fixed weights, beside the
-    method's bound. Both are withdrawn once a label comes late, or a feature joins on a domain
-    other than a ball.
+    On a bounded domain, the report gives the regret against the best fixed weights in hindsight as
+    `windows["all"].point`, and the method's bound on it as `bounds["point"]`. Both are dropped once
+    a label comes late, or a new feature appears on a domain other than a `Ball`.
 
     Parameters
     ----------
-    method
-        With its domain. The default is an unconstrained `AdaGrad`.
+    {method}
     loss
-        "squared", "absolute", or "pinball:0.9" for a quantile.
-    average
-        Serve the mean of all the weights so far: the online-to-batch conversion, for independent
-        rounds. Whichever of the mean and the latest is not served is a candidate.
-    intercept
-        Whether there is one. On the simplex there never is.
-    challengers, windows, switches, alert, max_pending, comparisons
-        As for `AdaptiveRegressor`.
+        "squared", "absolute", or "pinball:0.9" for the 0.9 quantile.
+    {average, intercept, challengers, windows, switches, alert, max_pending, comparisons}
 
     Examples
     --------
@@ -88,6 +84,10 @@ class ConvexRegressor(Convex[float], LinearRegressor, tag="convex regressor"):
     >>> report = model.report()
     >>> report.windows["all"].point.regret <= report.bounds["point"]
     True
+
+    References
+    ----------
+    Zinkevich (2003). Online convex programming and generalized infinitesimal gradient ascent.
     """
 
     method: Method | None = None
@@ -108,16 +108,24 @@ class ConvexRegressor(Convex[float], LinearRegressor, tag="convex regressor"):
         self._set_up_method(measure)
 
 
+@shared(LEARNER)
 @dataclass(eq=False, repr=False)
 class ConvexClassifier(Convex[dict[Any, float]], LinearClassifier, tag="convex classifier"):
-    """Logistic or softmax regression by one of the methods in `streamregret.convex`.
+    """Logistic or softmax regression by a method of online convex optimisation.
+
+    Features are not scaled, so they should be of similar size. `AdaptiveClassifier` does not need
+    that. Text becomes one feature for each value. The loss is the log loss.
+
+    On a bounded domain, the report gives the regret against the best fixed weights in hindsight as
+    `windows["all"].point`, and the method's bound on it as `bounds["point"]`. Both are dropped once
+    a label comes late, or a new feature appears on a domain other than a `Ball`.
 
     Parameters
     ----------
+    {method}
     classes
-        The labels. The default is False and True.
-    method, average, intercept, challengers, windows, switches, alert, max_pending, comparisons
-        As for `ConvexRegressor`.
+        The possible labels. None means False and True.
+    {average, intercept, challengers, windows, switches, alert, max_pending, comparisons}
 
     Examples
     --------
@@ -127,6 +135,10 @@ class ConvexClassifier(Convex[dict[Any, float]], LinearClassifier, tag="convex c
     ...     model.learn_one({"signal": t % 2 - 0.5, "noise": t % 5 - 2}, t % 2 == 1)
     >>> model.predict_one({"signal": 0.5}), model.weights["noise"]
     (True, 0.0)
+
+    References
+    ----------
+    Zinkevich (2003). Online convex programming and generalized infinitesimal gradient ascent.
     """
 
     method: Method | None = None

@@ -3,6 +3,7 @@
 from collections import UserDict, UserList
 from typing import Any
 
+from streamregret.docstrings import ROUND, shared
 from streamregret.regret.report import Report
 
 
@@ -30,9 +31,18 @@ def _copies(model: Any) -> str | None:
     return "classifiers" if hasattr(model, "classifiers") else None
 
 
+@shared(ROUND)
 def report(model: Any, detail: bool = True) -> Report:
-    """The report of a tracker or a learner, which may be inside a `Pipeline`.
+    """Return the `Report` of a learner or a tracker, even if it is inside a river `Pipeline`.
 
+    Parameters
+    ----------
+    model
+        Anything with a `report` method, or a pipeline or wrapper around one.
+    {detail}
+
+    Examples
+    --------
     >>> from river import preprocessing
     >>> import streamregret as sr
     >>> report(preprocessing.StandardScaler() | sr.BlendRegressor())

@@ -1,4 +1,4 @@
-"""Takes a monitor's models through many whole rounds, one model after another.
+"""Runs a monitor over a batch of labelled rounds, one model at a time.
 
 The rounds are then scored together, which makes a run of a linear model 1.4 times as fast.
 """

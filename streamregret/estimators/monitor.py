@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streamregret.docstrings import BATCH, CLASSIFIER, PREDICTING, REGRESSOR, shared
 from streamregret.estimators._base.champion import OWN, Monitor
 from streamregret.estimators._base.classifier import Classifier, Probabilities
 from streamregret.estimators._base.frames import like
@@ -23,27 +24,28 @@ from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.windows.rolling import Lengths
 
 
+@shared(REGRESSOR)
 @fixed_roster
 @dataclass(eq=False, repr=False)
 class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
-    """Serves one regressor's predictions unchanged, and tracks its regret against challengers.
+    """Serves one regressor's predictions unchanged, and tells you if another would do better.
 
-    A round in which the served prediction is not a number is counted as unscored.
+    The other models are its challengers, and see the same examples. `report()` gives the regret
+    against each: how much more the served model has lost. Its alert fires when a challenger is
+    winning by more than chance explains, and `promote` then serves that challenger. A round in
+    which the served prediction is not a number is counted as "unscored".
 
     Parameters
     ----------
     model
-        The river regressor to train and serve, or the name of the feature that holds what
-        production served.
+        The model to serve: a river regressor, which is trained, a fitted scikit-learn model or a
+        function. Or the name of a feature that holds the prediction that was served elsewhere.
     challengers
-        By name or in a list: river regressors to train beside it, and fitted scikit-learn models
-        or functions of the features, which stay as they are. None gives a few baselines or, if
-        `model` is a feature's name, makes every other feature a challenger's forecast.
-    loss, windows, switches, alert, max_pending, comparisons, metrics
-        As for `BlendRegressor`.
-    auto_promote
-        Whether to `promote` the best challenger when the alert fires, or when the served model
-        fails 32 times in a row.
+        Models to compare with, in a list or a dict by name. River regressors are trained. Fitted
+        scikit-learn models and functions of the features are not. None gives three baselines: the
+        mean, the recent mean and the last label. If `model` is a feature's name, None makes every
+        other feature a challenger's forecast.
+    {loss, windows, switches, alert, max_pending, comparisons, metrics, auto_promote}
 
     Examples
     --------
@@ -75,6 +77,7 @@ class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
         model = preprocessing.StandardScaler() | linear_model.LinearRegression()
         yield {"model": model, "challengers": {"mean": dummy.StatisticRegressor(stats.Mean())}}
 
+    @shared(PREDICTING)
     def predict_one(
         self,
         x: Features,
@@ -84,7 +87,12 @@ class MonitorRegressor(Monitor[float], Regressor, tag="monitor regressor"):
         segment: Hashable = None,
         **keywords: Any,
     ) -> float:
-        """Predict, and remember the prediction. Other keywords go to the models that take them."""
+        """Return the served model's prediction, and remember it and the challengers' for scoring.
+
+        Parameters
+        ----------
+        {x, id, time, segment, keywords}
+        """
         if not keywords:
             return self._predict(x, id=id, time=time, segment=segment)
         prediction: float = self._passing(
@@ -113,19 +121,28 @@ def _prediction(model: Any, x: Features, keywords: Keywords) -> Any:
     return call(model.predict_one, x, keywords=keywords) if keywords else model.predict_one(x)
 
 
+@shared(CLASSIFIER)
 @fixed_roster
 @dataclass(eq=False, repr=False)
 class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classifier"):
-    """Serves one classifier's predictions unchanged, and tracks its regret against challengers.
+    """Serves one classifier's predictions unchanged, and tells you if another would do better.
 
-    A model that has no probabilities yet is scored as giving every class the same.
+    The other models are its challengers, and see the same examples. `report()` gives the regret
+    against each: how much more the served model has lost. Its alert fires when a challenger is
+    winning by more than chance explains, and `promote` then serves that challenger. A served model
+    that has no probabilities yet is scored as if every class were equally likely.
 
     Parameters
     ----------
-    model, challengers, auto_promote
-        As for `MonitorRegressor`.
-    classes, loss, windows, switches, alert, max_pending, comparisons, metrics
-        As for `BlendClassifier`.
+    model
+        The model to serve: a river classifier, which is trained, a fitted scikit-learn model or a
+        function. Or the name of a feature that holds the probabilities that were served elsewhere.
+    challengers
+        Models to compare with, in a list or a dict by name. River classifiers are trained. Fitted
+        scikit-learn models and functions of the features are not. None gives two baselines: the
+        share of each class, overall and recently. If `model` is a feature's name, None makes every
+        other feature a challenger's forecast.
+    {classes, loss, windows, switches, alert, max_pending, comparisons, metrics, auto_promote}
 
     Examples
     --------
@@ -160,6 +177,7 @@ class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classif
         yield {"model": linear_model.LogisticRegression(), "challengers": [dummy.PriorClassifier()]}
         yield {"model": naive_bayes.GaussianNB(), "challengers": [dummy.PriorClassifier()]}
 
+    @shared(PREDICTING)
     def predict_proba_one(
         self,
         x: Features,
@@ -169,12 +187,18 @@ class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classif
         segment: Hashable = None,
         **keywords: Any,
     ) -> Probabilities:
-        """Predict, and remember the prediction. Other keywords go to the models that take them."""
+        """Return the served model's probabilities by class, and remember them for scoring.
+
+        Parameters
+        ----------
+        {x, id, time, segment, keywords}
+        """
         if not keywords:
             return self._ask(x, id, time, segment, True)
         found: Probabilities = self._passing(keywords, self._ask, x, id, time, segment, True)
         return found
 
+    @shared(PREDICTING)
     def predict_one(
         self,
         x: Features,
@@ -184,13 +208,25 @@ class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classif
         segment: Hashable = None,
         **keywords: Any,
     ) -> Any:
-        """The model's own choice, which need not be its likeliest class."""
+        """Return the class that the served model predicts. Its probabilities are what is scored.
+
+        Parameters
+        ----------
+        {x, id, time, segment, keywords}
+        """
         likeliest = self._passing(
             keywords, super().predict_one, x, id=id, time=time, segment=segment
         )
         return _prediction(self._champion, x, keywords) if self._chooses else likeliest
 
+    @shared(BATCH)
     def predict_many(self, X: Any, *, id: Any = None, time: Any = None, segment: Any = None) -> Any:
+        """Return the class that the served model predicts for each row, as a series.
+
+        Parameters
+        ----------
+        {X, id, time, segment}
+        """
         likeliest = super().predict_many(X, id=id, time=time, segment=segment)
         if not self._chooses:
             return likeliest

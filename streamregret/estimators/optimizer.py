@@ -11,6 +11,7 @@ import numpy as np
 from streamregret.compiled import Matrix, Scratch, Vector, kernel
 from streamregret.convex import Method, Simplex
 from streamregret.convex.domains import dot
+from streamregret.docstrings import ROUND, TRACKER, shared
 from streamregret.regret.accumulator import Core, RegretAccumulator
 from streamregret.regret.report import Report
 from streamregret.regret.report.parts import Solved
@@ -21,7 +22,10 @@ from streamregret.regret.windows.rolling import LIFETIME, Lengths
 
 
 class Tangents(Core, tag="tangents"):
-    """Scores rival points, the average and perhaps the vertices along each round's tangent."""
+    """The optimizer's core. It scores other points by the loss's linearisation at the point played.
+
+    Those points are the challengers, and either the simplex's vertices or the running average.
+    """
 
     method: Method
     gradient: Scratch[Vector]
@@ -57,24 +61,28 @@ class Tangents(Core, tag="tangents"):
         return self.record(offset + played, staged, time, self.segment)
 
 
+@shared(TRACKER)
 class OnlineOptimizer(Tracked[Tangents], tag="online optimizer"):
-    """Plays a point, takes the gradient of that round's loss there, and tracks its regret.
+    """Online convex optimisation of any loss whose gradient you can compute, with its regret.
 
-    Other points are scored along the tangent, so for convex losses every regret reported is at
-    least the true one. The candidates are the challengers and, on the simplex, its vertices; on
-    other domains, the running average. On a bounded domain the report also gives the regret
-    against the best fixed point, beside the method's bound.
+    In each round, read `point`, act on it, and give `update` the gradient of that round's loss
+    there. `report()` compares the points played with the challengers, and with the simplex's
+    vertices or, on other domains, the running average. On a bounded domain it also gives the regret
+    against the best fixed point as `windows["all"].point`, and the method's bound on it as
+    `bounds["point"]`.
+
+    Other points' losses are estimated from the gradient, as if the loss were linear. For convex
+    losses, every regret reported is therefore at least the true one.
 
     Parameters
     ----------
     method
-        One of `streamregret.convex`, with its domain.
+        The optimiser, from `streamregret.convex`, with its domain. It is cloned.
     coordinates
-        How many there are, or their names.
+        The number of dimensions, or a list of their names.
     challengers
-        Fixed points to measure regret against, by name.
-    windows, switches, alert
-        As for `RegretTracker`.
+        Fixed points to measure regret against, in a dict by name.
+    {windows, switches, alert}
 
     Examples
     --------
@@ -87,6 +95,10 @@ class OnlineOptimizer(Tracked[Tangents], tag="online optimizer"):
     ...     optimizer.update(-growth / gain, loss=-math.log(gain))
     >>> round(math.exp(-optimizer.report().windows["all"].loss))  # Either alone ends at 1.
     273
+
+    References
+    ----------
+    Zinkevich (2003). Online convex programming and generalized infinitesimal gradient ascent.
     """
 
     _stored = "_tracking coordinates"
@@ -127,19 +139,19 @@ class OnlineOptimizer(Tracked[Tangents], tag="online optimizer"):
         """The mean of the points played: the answer, if the rounds are independent samples."""
         return self._tracking.core.method.average.copy()
 
+    @shared(ROUND)
     def update(
         self, gradient: Any, loss: float | None = None, time: Any = None, segment: Hashable = None
     ) -> None:
-        """Finish a round.
+        """Take this round's gradient, and move `point`.
 
         Parameters
         ----------
         gradient
-            At `point`: a sequence, or a mapping by coordinate in which those left out are zero.
+            The gradient at `point`: a sequence, or a dict by coordinate, where a missing one is 0.
         loss
-            The loss at `point`. It moves no regret, but makes the report's `loss` the true one.
-        segment
-            The round also counts in `report().segments[segment]`.
+            The loss at `point`. It changes no regret, but makes the report's `loss` the true one.
+        {time, segment}
         """
         if segment is not None:
             return self._within(segment, OnlineOptimizer.update, self, gradient, loss, time)
@@ -164,8 +176,14 @@ class OnlineOptimizer(Tracked[Tangents], tag="online optimizer"):
             raise ValueError(f"there are {len(self.coordinates)} coordinates, not {vector.shape}")
         return vector
 
+    @shared(ROUND)
     def report(self, detail: bool = True) -> Report:
-        """A snapshot, safe to take from another thread."""
+        """Return a `Report` of the regret so far. Any thread may call it.
+
+        Parameters
+        ----------
+        {detail}
+        """
         with self._tracking.lock:
             core = self._tracking.core
             report = with_guarantee(self._tracking.report(detail), core.method)

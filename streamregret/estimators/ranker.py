@@ -1,4 +1,4 @@
-"""A river ranker over rankers."""
+"""`BlendRanker`, which blends the predicted ratings of several river rankers."""
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
@@ -7,6 +7,7 @@ from typing import Any
 
 from river import reco
 
+from streamregret.docstrings import LEARNING, PREDICTING, REGRESSOR, ROUND, shared
 from streamregret.estimators._base.clones import ClonesFresh
 from streamregret.estimators._base.members import Members, Models, listed
 from streamregret.estimators._base.pending import MAX_PENDING, Features
@@ -21,7 +22,7 @@ from streamregret.state import Stateful
 
 
 class AsRegressor(Stateful, tag="ranker as regressor"):
-    """A ranker, whose arguments come as features."""
+    """Wraps a ranker as a regressor whose features are "user", "item" and "context"."""
 
     _stored = "ranker"
 
@@ -36,10 +37,10 @@ class AsRegressor(Stateful, tag="ranker as regressor"):
 
 
 class PairBlend(BlendRegressor, tag="pair blend"):
-    """A prediction without an id goes by its user and item, until their rating has come.
+    """A blend that uses the (user, item) pair as the id of a prediction that was given none.
 
     Ranking a catalogue makes thousands of those at once, and few are ever rated. So while they are
-    most of what waits, they make room for each other and leave the predictions with ids alone.
+    most of what waits, they expire before any prediction that has a real id.
     """
 
     _stored = "_pairs"
@@ -70,29 +71,23 @@ class PairBlend(BlendRegressor, tag="pair blend"):
         super()._remember(x, id)
 
 
+@shared(REGRESSOR)
 @dataclass(eq=False, repr=False)
 class BlendRanker(Delegating, Stateful, ClonesFresh, reco.base.Ranker, tag="blend ranker"):
-    """Trains several rankers, blends their scores, and tracks its regret against each.
+    """Trains several river rankers, and blends their predicted ratings.
 
-    A rating is scored against the latest prediction for its user and item, whether `predict_one`
-    or `rank` made it, or against the one with its `id`.
+    The weights follow whichever ranker is doing best. By default they are those of `MultiScale`, a
+    variant of the ML-Poly rule. `report()` gives the regret: how much more the blend has lost than
+    each ranker. A rating is scored against the prediction with the same `id`, or else against the
+    latest one for its user and item, whether `predict_one` or `rank` made it.
 
     Parameters
     ----------
     models
-        River rankers, by name or in a list. Their scores must be predictions of the same rating.
-    loss
-        The loss of a predicted rating: its name, or a river loss.
-    rule
-        The rule that weighs the rankers. The default tunes itself.
-    windows
-        The recent spans that the report covers beside the lifetime, in rounds or such as "1h".
-    switches
-        How often the best sequence of rankers in hindsight may change ranker.
-    alert
-        The alert's margin and budget.
+        River rankers, in a list or a dict by name. Their scores must predict the same rating.
+    {loss, rule, windows, switches, alert}
     max_pending
-        The most predictions that wait for a rating. Past it the oldest expires, but half of the
+        The most predictions that can wait for a rating. Past it the oldest expire, but half of the
         room is kept for those with an `id` if they need it.
 
     Examples
@@ -105,6 +100,10 @@ class BlendRanker(Delegating, Stateful, ClonesFresh, reco.base.Ranker, tag="blen
     ['Alien', 'Cats']
     >>> list(ranker.report().windows["all"].candidates)
     ['biases', 'factors']
+
+    References
+    ----------
+    Gaillard, Stoltz and van Erven (2014). A second-order bound with excess losses.
     """
 
     _stored = "_rankers _blend"
@@ -134,8 +133,10 @@ class BlendRanker(Delegating, Stateful, ClonesFresh, reco.base.Ranker, tag="blen
 
     @property
     def is_contextual(self) -> bool:
+        """Whether any of the rankers uses context features."""
         return any(ranker.is_contextual for ranker in self._rankers.values())
 
+    @shared(PREDICTING)
     def predict_one(
         self,
         user: Hashable,
@@ -146,9 +147,19 @@ class BlendRanker(Delegating, Stateful, ClonesFresh, reco.base.Ranker, tag="blen
         time: Any = None,
         segment: Hashable = None,
     ) -> float:
+        """Return the predicted rating, and remember it so that `learn_one` can score it.
+
+        Parameters
+        ----------
+        {user, item}
+        x
+            Context features as a dict, for rankers that use them.
+        {id, time, segment}
+        """
         features = {"user": user, "item": item, "context": x}
         return self._blend.predict_one(features, id=id, time=time, segment=segment)
 
+    @shared(LEARNING)
     def learn_one(
         self,
         user: Hashable,
@@ -160,6 +171,19 @@ class BlendRanker(Delegating, Stateful, ClonesFresh, reco.base.Ranker, tag="blen
         time: Any = None,
         segment: Hashable = None,
     ) -> None:
+        """Score the prediction that was served, and train every ranker on the rating.
+
+        Parameters
+        ----------
+        {user, item}
+        y
+            The rating.
+        x
+            Context features as a dict, for rankers that use them.
+        id
+            The id that the prediction was given. With None, it is found by its user and item.
+        {time, segment}
+        """
         features = {"user": user, "item": item, "context": x}
         if id is None:
             self._blend.learn_pair(features, y, time, segment)
@@ -170,8 +194,14 @@ class BlendRanker(Delegating, Stateful, ClonesFresh, reco.base.Ranker, tag="blen
         """Drop the prediction made under `id`, whose rating will never come."""
         self._blend.forget(id)
 
+    @shared(ROUND)
     def report(self, detail: bool = True) -> Report:
-        """The regret against each ranker. A snapshot, safe to take from another thread."""
+        """Return a `Report` of the regret against each ranker. Any thread may call it.
+
+        Parameters
+        ----------
+        {detail}
+        """
         return self._blend.report(detail)
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 from river import base
 from river.base.estimator import unwrap_estimator
 
+from streamregret.docstrings import RESTARTED, shared
 from streamregret.estimators._base.batches import BatchLearner
 from streamregret.estimators._base.classifier import Classifier
 from streamregret.estimators._base.members import Members
@@ -29,28 +30,27 @@ HASTE = 8
 ORIGINAL, KEPT, HASTY = "original", "kept", "hasty"
 
 
+@shared(RESTARTED)
 @dataclass(eq=False, repr=False)
 class StronglyAdaptive(BatchLearner[Any]):
-    """Wraps a river regressor or classifier, so that it recovers quickly from any change.
+    """Makes any river regressor or classifier recover quickly from drift, by blending restarts.
 
-    A fresh clone starts every 16 rounds, and lives as long as the copies in `GeometricCover` do,
-    so round t costs O(log t) of the model's rounds. The report's candidates are these copies by
-    lifetime, such as "every 64 rounds", and three that do not expire: the "original"; the last one
-    "kept" because it was the heavier when its time was up; and a "hasty" one that learns each round
-    eight times, since a restart does little for a model that takes small steps.
+    A fresh clone of the model starts every 16 rounds. Most clones are soon dropped and a few live
+    long, on the schedule of a geometric cover, so round t trains O(log t) of them. After a change,
+    a young clone has no stale knowledge, and takes the weight.
 
-    With `rule=AdaNormalHedge()` it is strongly adaptive: if the loss is convex and bounded, and the
-    model's static regret is O(sqrt T), the regret on any interval I is O(sqrt(|I| ln T)). The
-    default rule has no such proof, and is more accurate in the benchmarks.
+    The report names the clones by their lifetimes, such as "every 64 rounds". Three more never
+    expire. "original" is the model itself. "kept" is the last clone that was spared for having more
+    weight than the one kept before. "hasty" learns each example eight times, since a restart does
+    little for a model that takes small steps.
+
+    With `rule=AdaNormalHedge()` there is a guarantee: if the loss is convex and bounded, and the
+    model's regret over T rounds is O(sqrt T), the regret on any interval I is O(sqrt(|I| ln T)).
+    The default rule has no such proof, but is more accurate in the benchmarks.
 
     Parameters
     ----------
-    model
-        The river model or pipeline. It is trained in place, as the original.
-    loss
-        As for `BlendRegressor` or `BlendClassifier`. None gives the squared or the log loss.
-    rule, windows, switches, alert, max_pending, comparisons
-        As for `BlendRegressor`.
+    {model, loss, rule, windows, switches, alert, max_pending, comparisons}
 
     Examples
     --------
@@ -128,8 +128,31 @@ class StronglyAdaptive(BatchLearner[Any]):
         return {}
 
 
+@shared(RESTARTED)
 class StronglyAdaptiveRegressor(StronglyAdaptive, Regressor, tag="strongly adaptive regressor"):
-    """What `StronglyAdaptive` makes of a regressor, named for type checkers."""
+    """Makes a river regressor recover quickly from drift, by blending clones of different ages.
+
+    This is the class that `StronglyAdaptive(regressor)` returns. Name it directly where a type
+    checker needs to know that the result is a regressor.
+
+    Parameters
+    ----------
+    {model, loss, rule, windows, switches, alert, max_pending, comparisons}
+
+    Examples
+    --------
+    >>> from river import dummy, stats
+    >>> model = StronglyAdaptiveRegressor(dummy.StatisticRegressor(stats.Mean()))
+    >>> for y in [10.0] * 200 + [20.0] * 50:
+    ...     model.learn_one({}, y)
+    >>> round(model.predict_one({}))
+    20
+
+    References
+    ----------
+    Jun, Orabona, Wright and Willett (2017). Improved strongly adaptive online learning using coin
+    betting.
+    """
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -138,8 +161,31 @@ class StronglyAdaptiveRegressor(StronglyAdaptive, Regressor, tag="strongly adapt
         yield {"model": preprocessing.StandardScaler() | linear_model.LinearRegression()}
 
 
+@shared(RESTARTED)
 class StronglyAdaptiveClassifier(StronglyAdaptive, Classifier, tag="strongly adaptive classifier"):
-    """What `StronglyAdaptive` makes of a classifier, named for type checkers."""
+    """Makes a river classifier recover quickly from drift, by blending clones of different ages.
+
+    This is the class that `StronglyAdaptive(classifier)` returns. Name it directly where a type
+    checker needs to know that the result is a classifier.
+
+    Parameters
+    ----------
+    {model, loss, rule, windows, switches, alert, max_pending, comparisons}
+
+    Examples
+    --------
+    >>> from river import dummy
+    >>> model = StronglyAdaptiveClassifier(dummy.PriorClassifier())
+    >>> for y in ["dry"] * 200 + ["wet"] * 50:
+    ...     model.learn_one({}, y)
+    >>> model.predict_one({}), model.model.predict_one({})
+    ('wet', 'dry')
+
+    References
+    ----------
+    Jun, Orabona, Wright and Willett (2017). Improved strongly adaptive online learning using coin
+    betting.
+    """
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

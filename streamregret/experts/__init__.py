@@ -1,4 +1,12 @@
-"""Rules that weight candidates. Give one to a blend as `rule=`, or to an `Allocator`."""
+"""Rules for prediction with expert advice: each sets the weights of a set of candidates.
+
+Give one to a blend as `rule=`, or to an `Allocator`. The default is `MultiScale`. The others come
+from the literature and have proved bounds, which a report gives as `bounds` while their
+assumptions hold. To write your own, subclass `NumPyRule`, or for speed `Rule`.
+
+A candidate's regret in a round is the loss of the weighted average minus its own, so it is positive
+when the candidate did better.
+"""
 
 from streamregret.experts.ada_normal_hedge import AdaNormalHedge
 from streamregret.experts.base import Rule

@@ -11,13 +11,16 @@ from streamregret.experts.proved import ProvedRule, multiply
 
 
 class AdaNormalHedge(ProvedRule, tag="ada normal hedge"):
-    """Bounds the regret against each candidate over just the rounds in which it is present.
+    """AdaNormalHedge: a rule with no learning rate, for candidates that come and go.
 
-    In units of B, the widest spread of a round's losses, let R = sum r and C = sum |r|. With
-    P(R, C) = exp(max(R, 0)^2 / 3C), the weight is in proportion to P(R+1, C+1) - P(R-1, C+1).
+    Let r be a candidate's regret in a round, which is the loss of the weighted average minus its
+    own, in units of B, the widest spread of a round's losses. Let R be the sum of r, C the sum of
+    |r|, and P(R, C) = exp(max(R, 0)^2 / 3C). Its weight is proportional to P(R+1, C+1) - P(R-1,
+    C+1).
 
-    Static regret is at most B sqrt(3 C ln K). K bounds the sum of the candidates' P, and is
-    O(N ln T). Candidates may join, leave and sleep. A round costs O(N).
+    The regret against a candidate, over the rounds in which it is present, is at most
+    B sqrt(3 C ln K). K bounds the sum of the candidates' P, and is O(N ln T) for N candidates and T
+    rounds. That assumes that no label is late. A round costs O(N).
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""A rule on plain loss vectors: weights out, losses in."""
+"""`Allocator`, which runs a rule on losses alone, with no forecasts."""
 
 import dataclasses
 import itertools
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamregret.compiled import IntVector, Matrix, PerSlot, Scratch, Vector, kernel
+from streamregret.docstrings import BATCH, ROUND, TRACKER, shared
 from streamregret.experts.base import Rule, expected
 from streamregret.experts.multi_scale import fresh
 from streamregret.regret import columns, mixtures
@@ -93,18 +94,21 @@ class AllocatorCore(Core, tag="allocator core"):
         return times.size
 
 
+@shared(TRACKER)
 class Allocator(Tracked[AllocatorCore], tag="allocator"):
-    """Shares weight among candidates of which only the losses are known.
+    """Shares weight among candidates when you know only their losses, such as servers or funds.
 
-    The loss of a round is the weighted average of the candidates'. One whose loss is missing,
+    This is the Hedge setting of prediction with expert advice. Read `weights`, act on them, and
+    give `update` each candidate's loss. The round's loss is their weighted average, and `report()`
+    gives its regret against the best candidate in hindsight. A candidate whose loss is missing,
     None, NaN or infinite is absent, and the round is played among the rest.
 
     Parameters
     ----------
     rule
-        A rule from `streamregret.experts`. None gives `MultiScale`.
-    windows, switches, max_candidates, alert, comparisons
-        As for `RegretTracker`.
+        A rule from `streamregret.experts`, which sets the weights. It is cloned. None gives
+        `MultiScale`, which has nothing to tune.
+    {windows, switches, max_candidates, alert, comparisons}
 
     Examples
     --------
@@ -136,7 +140,13 @@ class Allocator(Tracked[AllocatorCore], tag="allocator"):
         self._tracking = TrackerState(core, windows, switches, alert, max_candidates)
 
     def weights(self, candidates: Iterable[Hashable] | None = None) -> dict[Hashable, float]:
-        """The next round's weights, among `candidates` or else those of the latest round."""
+        """Return the next round's weights as a dict by name. They sum to 1.
+
+        Parameters
+        ----------
+        candidates
+            The names to share the weight among. None means those of the latest round.
+        """
         state, core = self._tracking, self._tracking.core
         with state.lock:
             if candidates is not None:
@@ -148,12 +158,18 @@ class Allocator(Tracked[AllocatorCore], tag="allocator"):
             weights = dict(itertools.compress(slots, core.present.tolist()))
             return weights if candidates is None else {name: weights[name] for name in names}
 
+    @shared(ROUND)
     def update(
         self, losses: Any, time: Any = None, path: Any = None, segment: Hashable = None
     ) -> float:
-        """Play a round, and return its loss. `losses` is by name, or a sequence.
+        """Learn from one round, and return its loss: the weighted average of the candidates'.
 
-        `path` and `segment` are as for `RegretTracker.update`.
+        Parameters
+        ----------
+        losses
+            A dict of losses by candidate, or a sequence, whose candidates are called 0, 1, 2 and so
+            on.
+        {time, path, segment}
         """
         if segment is not None:
             return self._within(segment, Allocator.update, self, losses, time, path)
@@ -172,12 +188,15 @@ class Allocator(Tracked[AllocatorCore], tag="allocator"):
                 raise ValueError(NOBODY)
             return served
 
+    @shared(BATCH)
     def update_many(
         self, losses: Any, time: Any = None, path: Any = None, segment: Any = None
     ) -> Matrix:
-        """Play rounds in order, and return the weights served, by round and column.
+        """Learn from many rounds in order, and return the weights played, a row for each.
 
-        `losses` is a frame, a matrix with a row for each round, or a mapping from names to columns.
+        Parameters
+        ----------
+        {losses, time, path, segment}
         """
         state, table = self._tracking, columns.columns(losses)
         rows = len(next(iter(table.values()), ()))
@@ -194,8 +213,14 @@ class Allocator(Tracked[AllocatorCore], tag="allocator"):
                 state.run(part.stop - part.start, state.core.play_many, *arguments)
         return weights
 
+    @shared(ROUND)
     def report(self, detail: bool = True) -> Report:
-        """A snapshot, with the rule's `bounds` while their assumptions hold."""
+        """Return a `Report`, with the rule's `bounds` while their assumptions hold.
+
+        Parameters
+        ----------
+        {detail}
+        """
         state, core = self._tracking, self._tracking.core
         with state.lock:
             bounds = core.rule.bounds(core.accumulator.switches)

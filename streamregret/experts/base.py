@@ -10,12 +10,54 @@ from streamregret.compiled.public import PublicCompiled
 
 
 class Rule(PublicCompiled, base.Base):
-    """A way of weighting candidates, as two kernels.
+    """The base of every rule for weighting candidates. Subclass it to write a fast one.
 
-    A rule has `views` weight vectors. Row 0 is served; the others belong to inner copies, each
-    of which is told the loss as linearised at its own prediction. `present` is 1 for each slot
-    that has a forecast this round and 0 for the others, and at least one slot is present.
-    Slots come in fours.
+    A subclass writes `weigh` and `update` as numba kernels, and keeps its state in annotated
+    fields. `help(streamregret.compiled)` explains both. `NumPyRule` is easier, but slower.
+
+    The arrays have one entry, called a slot, for each candidate, and a few spare ones, to make a
+    multiple of four. A `PerSlot` field starts with one slot, which holds a newcomer's state, and is
+    resized for you as candidates come and go. `present` is 1 for each slot that has a forecast in
+    this round and 0 for the others. At least one is present.
+
+    Attributes
+    ----------
+    views
+        How many rows the `weights` and `losses` matrices have, by default 1. Row 0 is served.
+        Others are for inner copies of a rule, each of which gets the loss linearised at its own
+        prediction.
+    caution
+        In round t a classifier spreads this share of the weight, divided by t, evenly. By default
+        0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from streamregret import Allocator
+    >>> from streamregret.compiled import PerSlot
+    >>> class FollowTheLeader(Rule):
+    ...     totals: PerSlot[Vector]
+    ...
+    ...     def __init__(self):
+    ...         self.totals = np.zeros(1)
+    ...
+    ...     @kernel
+    ...     def weigh(self, present: Vector, weights: Matrix) -> None:
+    ...         best = -1
+    ...         for i in range(present.size):
+    ...             weights[0, i] = 0
+    ...             if present[i] and (best < 0 or self.totals[i] < self.totals[best]):
+    ...                 best = i
+    ...         weights[0, best] = 1
+    ...
+    ...     @kernel
+    ...     def update(self, present: Vector, weights: Matrix, losses: Matrix) -> None:
+    ...         for i in range(present.size):
+    ...             self.totals[i] += losses[0, i]
+    >>> allocator = Allocator(FollowTheLeader())
+    >>> loss = allocator.update({"a": 1.0, "b": 0.0})
+    >>> allocator.weights()
+    {'a': 0.0, 'b': 1.0}
     """
 
     views: ClassVar[int] = 1
@@ -23,22 +65,35 @@ class Rule(PublicCompiled, base.Base):
     """Over the round's number, the share of a classifier's weights to spread evenly."""
 
     def weigh(self, present: Vector, weights: Matrix) -> None:
-        """Fill each row of `weights` with a distribution over the present slots. Change nothing."""
+        """Fill each row of `weights` with a distribution over the slots that are `present`.
+
+        A blend or an `Allocator` calls it for each prediction. It must not learn anything.
+        """
         raise NotImplementedError
 
     def update(self, present: Vector, weights: Matrix, losses: Matrix) -> None:
-        """Learn from a round that was served with `weights`, perhaps many rounds ago.
+        """Learn from a round. A blend or an `Allocator` calls it, perhaps long after `weigh`.
 
-        `losses[view, slot]` is finite, of any sign and scale, and 0 where the slot is absent.
+        Parameters
+        ----------
+        present
+            1 for each slot that had a forecast in that round, and 0 for the others.
+        weights
+            What `weigh` gave for that round.
+        losses
+            By row and slot. They are finite, of any sign and scale, and 0 for an absent slot.
         """
         raise NotImplementedError
 
     @kernel
     def observe_error(self, loss: float) -> None:
-        """Take the loss of a regressor's served prediction, before `update`. Few rules need it."""
+        """Take the `loss` of a regressor's served prediction, before `update`. Few rules need it."""
 
     def bounds(self, switches: int) -> dict[str, float]:
-        """The most that each kind of lifetime regret can be, while the proof's assumptions hold."""
+        """Return the proved bound on each kind of lifetime regret, or {} if there is none.
+
+        `switches` is how often the comparator of the switching regret may change candidate.
+        """
         return {}
 
 

@@ -11,16 +11,18 @@ from streamregret.experts.proved import ProvedRule
 
 
 class FixedShare(ProvedRule, tag="fixed share"):
-    """Follows a best candidate that changes now and then, with no horizon to set.
+    """Fixed Share: exponential weights that can follow a best candidate that changes now and then.
 
-    Round t multiplies each weight by exp(rate r), then shares 1 / (t + 1) of the total equally.
-    With L = ln(N (t + 1)), B the widest spread of a round's losses and D the sum of mixability
-    gaps as in `Hedge`, the rate is the least that L / (B + D) has been.
+    Let r be a candidate's regret in a round: the loss of the weighted average minus its own. Round
+    t multiplies each weight by exp(rate r), then shares 1 / (t + 1) of the total equally among the
+    N candidates. The rate is the least that L / (B + D) has been. Here L = ln(N (t + 1)), B is the
+    widest spread of a round's losses, and D sums the mixability gaps, ln(sum w exp(rate r)) / rate.
 
-    Against a sequence of S candidates the regret is at most B ((S / 2 + 1) sqrt(T L) + (S + 1) L),
-    if the same candidates are always present. With S = 1 that holds on every interval, but it
-    does not shrink with the interval's length. No candidate's weight falls below 1 / (N t), so
-    an awful one keeps some. A round costs O(N).
+    Over T rounds, the regret against any sequence of S candidates is at most
+    B ((S / 2 + 1) sqrt(T L) + (S + 1) L). That assumes that the same candidates are always present,
+    and that no label is late. With S = 1 it holds on every interval, but is no smaller for a short
+    one. No weight falls below 1 / (N t), so even a very bad candidate keeps some. A round costs
+    O(N).
 
     Examples
     --------
@@ -34,7 +36,8 @@ class FixedShare(ProvedRule, tag="fixed share"):
     References
     ----------
     Herbster and Warmuth (1998). Tracking the best expert.
-    Cesa-Bianchi, Gaillard, Lugosi and Stoltz (2012). Mirror descent meets fixed share.
+    Cesa-Bianchi, Gaillard, Lugosi and Stoltz (2012). Mirror descent meets fixed share (and feels no
+    regret).
     """
 
     mass: PerSlot[Vector]

@@ -8,17 +8,18 @@ from streamregret.experts.proved import multiply
 
 
 class GeometricCover(AdaNormalHedge, tag="geometric cover"):
-    """Strongly adaptive: has little regret on every interval, however short or late.
+    """A strongly adaptive rule: its regret is small on every interval, however short or late.
 
-    Level k holds a copy of each candidate that starts afresh at the odd multiples of 2^k, and
-    `AdaNormalHedge` weights all the copies. This is the geometric cover with the intervals that
-    start together merged, so that the levels never all forget at once.
+    Level k holds a copy of each candidate whose record starts afresh at the odd multiples of 2^k,
+    and `AdaNormalHedge` weights all the copies. This is the geometric cover of intervals, with
+    those that start together merged, so that the levels never all forget at once.
 
-    With B the widest spread of a round's losses, the regret on an interval I is at most
-    4.6 B sqrt(|I| ln K), where K is O(N T ln T). So against a sequence of S candidates it is at
-    most 4.6 B sqrt(S T ln K), against a path of length A at most 4.6 B sqrt(A T ln K), and against
-    each round's best O(T^(2/3) (V_T ln T)^(1/3)). Candidates may join, leave and sleep. Round t
-    costs O(N log t).
+    Let B be the widest spread of a round's losses, and K a quantity that is O(N T ln T) for N
+    candidates and T rounds. The regret on any interval I is at most 4.6 B sqrt(|I| ln K). So
+    against any sequence of S candidates it is at most 4.6 B sqrt(S T ln K), and the same holds
+    against moving weights whose path has length S. Against each round's best it is O(T^(2/3) (V ln
+    T)^(1/3)), where V sums each round's greatest change in a loss. These assume that no label is
+    late. Candidates may be absent in any round. Round t costs O(N log t).
 
     Examples
     --------

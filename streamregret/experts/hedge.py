@@ -10,14 +10,16 @@ from streamregret.experts.proved import ProvedRule, multiply
 
 
 class Hedge(ProvedRule, tag="hedge"):
-    """Exponential weights that tune their own rate. For streams in which the best stays best.
+    """AdaHedge: exponential weights that tune their own rate. For streams whose best stays best.
 
-    A candidate with regret R has a weight in proportion to exp(rate R), with rate = ln N / D.
-    D sums the rounds' mixability gaps, ln(sum w exp(rate r)) / rate.
+    Let r be a candidate's regret in a round, which is the loss of the weighted average minus its
+    own, and R the sum of r. Among N candidates, its weight w is proportional to exp(rate R), with
+    rate = ln N / D. D sums each round's mixability gap, ln(sum w exp(rate r)) / rate.
 
-    With s the spread of a round's losses and B the widest, static regret is at most
-    sqrt(ln N sum s^2) + 2 B, if the same candidates are always present. Nothing bounds the regret
-    after the best candidate changes. A round costs O(N).
+    Let s be the spread of a round's losses, and B the widest spread. The regret against the best
+    candidate is at most sqrt(ln N sum s^2) + 2 B. That assumes that the same candidates are always
+    present, and that no label is late. Nothing bounds the regret after the best candidate changes.
+    A round costs O(N).
 
     Examples
     --------

@@ -10,13 +10,15 @@ from streamregret.experts.proved import ProvedRule, multiply
 
 
 class MLPoly(ProvedRule, tag="ml poly"):
-    """Weights each candidate by its positive regret over its sum of squared regrets.
+    """ML-Poly: polynomial weights with a learning rate for each candidate.
 
-    With r a candidate's regret in a round, R = sum r and V = sum r^2, the weight is in
-    proportion to max(R, 0) / (B^2 + V), where B is the widest spread of a round's losses.
+    Let r be a candidate's regret in a round, which is the loss of the weighted average minus its
+    own. With R the sum of r, V the sum of r^2, and B the widest spread of a round's losses, its
+    weight is proportional to max(R, 0) / (B^2 + V).
 
-    Static regret is at most sqrt(K (B^2 + V)), where K sums r^2 / (B^2 + V) over rounds and
-    candidates and is O(N ln T). Candidates may sleep. A round costs O(N).
+    The regret against the best candidate is at most sqrt(K (B^2 + V)). K sums r^2 / (B^2 + V) over
+    rounds and candidates, and is O(N ln T) for N candidates and T rounds. That assumes that no
+    label is late. Candidates may be absent in any round. A round costs O(N).
 
     Examples
     --------

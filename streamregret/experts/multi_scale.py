@@ -33,16 +33,18 @@ TRACE = 1e-9
 
 
 class MultiScale(Rule, tag="multi scale"):
-    """Adapts at every time scale, with no learning rate, horizon or loss scale to set.
+    """The default rule. It follows both fast and slow changes, and has nothing to tune.
 
-    Seven copies of `MLPoly` forget over 2 to 16,384 rounds. With r a candidate's regret in a
-    round and d the copy's discount, each keeps R = max(d R + r, 0.4 d R) and V = d V + r^2, and
-    weights the candidate by (R / V) (1 + c R^2 / V)^4, with c at most 0.1. An eighth weights the
-    copies by what they served. Absent candidates sleep. A round far larger than those before it
-    is passed over unless more follow.
+    It runs seven variants of ML-Poly that forget over 2 to 16,384 rounds, and an eighth that
+    weights those seven by how well they predict. Let r be a candidate's regret in a round, which is
+    the loss of the weighted average minus its own. A variant with discount d keeps R = max(d R + r,
+    0.4 d R) and V = d V + r^2, and weights the candidate by (R / V) (1 + c R^2 / V)^4, with c at
+    most 0.1.
 
-    The rule has no proved bound: docs/theory.md measures it against those of the rules that do.
-    A round costs O(N).
+    Losses may have any scale, and candidates may be absent in any round. A round whose losses are
+    far larger than those before it is ignored, unless more like it follow. The rule has no proved
+    bound: docs/theory.md measures it against the rules that do. With N candidates a round costs
+    O(N).
 
     Examples
     --------

@@ -11,10 +11,16 @@ from streamregret.experts.base import Rule
 
 
 class NumPyRule(Rule):
-    """The base of a rule that is ordinary Python. Windows, late labels and saving come with it.
+    """The base for a rule of your own in plain NumPy: write `score` and `learn`.
 
-    `per_candidate` names what the rule keeps for each candidate, with a newcomer's value. The
-    methods get those as arrays over the round's candidates. Any other state goes in attributes.
+    Rolling windows, late labels, saving, and candidates that come and go are taken care of. State
+    that is not about one candidate goes in ordinary attributes.
+
+    Attributes
+    ----------
+    per_candidate
+        Set it on your class: a dict of the numbers to keep for each candidate, by name, with the
+        value that a new candidate starts from.
 
     Examples
     --------
@@ -56,14 +62,30 @@ class NumPyRule(Rule):
         pass
 
     def score(self, candidates: Any) -> Any:
-        """Numbers of 0 or more, to which the weights are proportional. It changes nothing."""
+        """Return a score of 0 or more for each candidate. Weights are proportional to scores.
+
+        It must not learn anything.
+
+        Parameters
+        ----------
+        candidates
+            An object with an array for each name in `per_candidate`, over this round's candidates.
+        """
         raise NotImplementedError(f"{self} needs a `score` method")
 
     def learn(self, candidates: Any, weights: Vector, losses: Vector) -> None:
-        """Update `candidates` from a round that was served with `weights`, perhaps long ago.
+        """Learn from a round, which may have been served long ago.
 
-        The losses may have any sign and scale. A blend gives each candidate's excess over its own
-        loss, along the tangent at its prediction.
+        Parameters
+        ----------
+        candidates
+            An object with an array for each name in `per_candidate`, over that round's candidates.
+            Change the arrays in place, or assign new ones.
+        weights
+            The weights that were served.
+        losses
+            Each candidate's loss, of any sign and scale. A blend gives how much it exceeds the
+            blend's own, with the loss linearised at the blend's prediction.
         """
         raise NotImplementedError(f"{self} needs a `learn` method")
 

@@ -12,14 +12,15 @@ from streamregret.experts.scale import Scale
 
 
 class ProvedRule(Rule):
-    """Gives a rule from the literature the losses in [0, 1] that its proof asks for.
+    """The base of the rules from the literature, whose proofs assume losses in [0, 1].
 
-    The unit is B, the widest spread of one round's losses so far. A rule supplies `allot`,
-    `learn`, `convert` and `proved`, all in that unit. A lone round far wider than B is played
-    down, so that it does no lasting harm, and the regret it hid is added to the bounds.
+    It measures losses in units of B, the widest spread of one round's losses so far. A subclass
+    writes the kernels `allot`, `learn` and `convert`, and the method `proved`, all in that unit. A
+    lone round far wider than B is scaled down, so that it does no lasting harm, and the regret that
+    this hides is added to the bounds.
 
     Every bound assumes that each round is learnt before the next is served, and that the losses
-    never collapse to far below B. Unless the rule `sleeps`, it also assumes that the same
+    never collapse to far below B. Unless the subclass sets `sleeps`, it also assumes that the same
     candidates are present throughout.
     """
 
@@ -46,19 +47,22 @@ class ProvedRule(Rule):
         self.current = np.zeros((1, self.seen.size))
 
     def allot(self, present: Vector, weights: Vector) -> None:
-        """Fill `weights` with a distribution over the present slots. Change nothing."""
+        """The step of `weigh` that a subclass writes: fill `weights` for the `present` slots."""
         raise NotImplementedError
 
     def learn(self, present: Vector, weights: Vector, regrets: Vector) -> None:
-        """Learn from regrets in [-1, 1] that average to 0 under `weights`, and are 0 if absent."""
+        """The step of `update` that a subclass writes: learn from one round's `regrets`.
+
+        They are in [-1, 1], average 0 under `weights`, and are 0 for a slot that is not `present`.
+        """
         raise NotImplementedError
 
     def convert(self, carry: float) -> None:
-        """Multiply what is measured in the unit by `carry`, which is below 1."""
+        """For a subclass to write: the unit of loss has grown, so multiply sums by `carry`."""
         raise NotImplementedError
 
     def proved(self, switches: int) -> dict[str, float]:
-        """The bounds, in the unit."""
+        """For a subclass to write: `bounds` for so many `switches`, in the rule's unit of loss."""
         raise NotImplementedError
 
     def bounds(self, switches: int) -> dict[str, float]:

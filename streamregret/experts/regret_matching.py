@@ -22,16 +22,20 @@ STRIDE = 0.85
 
 
 class RegretMatching(ProvedRule, tag="regret matching"):
-    """Leaves no candidate whose weight would have done better on another.
+    """Regret matching: no candidate's weight would have done much better on another candidate.
 
-    R[i, j] sums w(i) (l(i) - l(j)). Weight flows from i to j at the rate max(R[i, j], 0), and
-    the weights served are those at which the flows balance. When all the players of a game use
-    this rule, their joint play tends to the correlated equilibria.
+    With w the weights and l the losses, R[i, j] is the sum over rounds of w(i) (l(i) - l(j)).
+    Weight flows from i to j at the rate max(R[i, j], 0), and the rule serves the weights at which
+    the flows balance. When all the players of a game use it, their play tends to the correlated
+    equilibria.
 
-    With s the spread of a round's losses, internal regret is at most sqrt((N - 1) sum s^2), and
-    swap and static regret at most sqrt(N) times that. Candidates may sleep. Past 32 of them the
-    flows balance only nearly, which adds B^2 T / 100 under the root, with B the widest spread. A
-    round then costs O(N^2), or O(N^3) if the search for that balance stalls.
+    Let s be the spread of a round's losses among N candidates. Internal regret, the greatest R[i,
+    j], is at most sqrt((N - 1) sum s^2). Swap regret and the regret against the best candidate are
+    at most sqrt(N) times that. This assumes that no label is late. Candidates may be absent in any
+    round.
+
+    Past 32 candidates the flows balance only nearly, which adds B^2 T / 100 under the root, for T
+    rounds whose widest spread is B. A round then costs O(N^2), or O(N^3) if the search stalls.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""A unit for regrets that follows the stream, and that no single round can spoil."""
+"""Tracks the scale of the regrets, so that a rule needs no bound on the losses."""
 
 import math
 
@@ -18,11 +18,11 @@ Those that bear the unit out do not count, or a burst of bad labels would outlas
 
 
 class Scale(Compiled, tag="scale"):
-    """Tracks the size of the largest credible round, fading over `memory` rounds.
+    """Keeps `unit`, the largest regret of any round that is not an outlier, fading over `memory`.
 
-    After `observe`, multiply the round's regrets by `factor` to put them in the unit, and older
-    sums by `carry`. If the stream has `collapsed` to far below the unit, those sums come from
-    rounds that would drown the present ones, and should be cut down.
+    After `observe`, multiply the round's regrets by `factor` to put them in that unit, and older
+    sums by `carry`. `collapsed` means that the regrets have fallen far below the unit. The older
+    sums would then outweigh all new rounds, and should be cut down.
     """
 
     fade: float

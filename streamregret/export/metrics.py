@@ -10,6 +10,7 @@ from typing import Any
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
+from streamregret.docstrings import EXPORT, shared
 from streamregret.export import series
 from streamregret.export.candidates import ranked_candidates
 from streamregret.export.families import FAMILIES, family, filled
@@ -27,21 +28,13 @@ KEPT_FIRST = (*URGENT, "silent")
 """The headlines that the alerting rules look for."""
 
 
+@shared(EXPORT)
 class RegretCollector(Collector):
     """Exports regret to a Prometheus registry of your own. Each scrape takes fresh reports.
 
     Parameters
     ----------
-    model
-        A learner, a `Pipeline` that ends in one, a tracker, or a mapping from stream names to
-        those. Streams may be added to the mapping and removed from it at any time.
-    max_streams
-        The most streams in a scrape. Those that need a look go first, and the rest by name.
-    max_candidates
-        The most candidates of each stream: the headline's, the one with the greatest lead, the
-        heaviest, and those with the greatest regret.
-    max_segments
-        The most segments in a scrape, over all its streams. The total may have as many again.
+    {model, max_streams, max_candidates, max_segments}
 
     Examples
     --------
@@ -69,9 +62,11 @@ class RegretCollector(Collector):
             stream.report(detail=False)
 
     def describe(self) -> Iterable[Metric]:
+        """List the metric families, without samples. A registry calls it on `register`."""
         return map(family, FAMILIES)
 
     def collect(self) -> Iterable[Metric]:
+        """List the metric families with their current samples. A registry calls it for a scrape."""
         return filled(self._points(self.reader.status()))
 
     def _points(self, status: Status) -> Iterator[Point]:

@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder, gzip_accepted
 from prometheus_client.registry import Collector
 
+from streamregret.docstrings import EXPORT, shared
 from streamregret.export import page
 from streamregret.export.http import (
     LOOPBACK,
@@ -75,20 +76,25 @@ def _in_thread(answer: Callable[[Request], Response]) -> Route:
     return Route("GET", lambda request: asyncio.to_thread(compressed, request))
 
 
+@shared(EXPORT)
 def serve_metrics(model: Any, port: int = 9108, host: str = LOOPBACK, **limits: int) -> Server:
-    """Serve /metrics, /healthz and the live page in the background, while learning goes on.
+    """Serve Prometheus /metrics, /healthz and the live page from a background thread.
 
     Parameters
     ----------
-    model
-        A learner, a `Pipeline` that ends in one, a tracker, or a mapping from stream names to
-        those.
+    {model}
     port
-        0 takes any that is free.
+        The port to listen on. 0 takes any that is free.
     host
-        By default only this machine can connect. There is no password, so think before "0.0.0.0".
+        The address to listen on. By default only this machine can connect. There is no password,
+        so use "0.0.0.0" only on a network that you trust.
     limits
-        `max_streams`, `max_candidates` and `max_segments`, as for `RegretCollector`.
+        Any of the three below, to bound the size of a scrape.
+    {max_streams, max_candidates, max_segments}
+
+    Returns
+    -------
+    The running server, with its `url` and `port`. Stop it with `close()`, or use it in `with`.
 
     Examples
     --------

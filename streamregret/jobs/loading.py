@@ -7,17 +7,32 @@ from streamregret.state import saving
 
 
 def load(path: str | os.PathLike[str], *, key: bytes | None = None, trusted: bool = True) -> Any:
-    """Read a file that `save` wrote, or a run's checkpoint as the `Result` that `run` gives.
+    """Read a file that `save` wrote, or a run's checkpoint.
 
     Parameters
     ----------
     path
-        A file, or a checkpoint's directory or kafka:// address.
+        A file, or a checkpoint's directory or "kafka://" address.
     key
-        If given, what is read must be signed with it.
+        A secret. If it is given, what is read must have been signed with it.
     trusted
-        Whether what is unsigned may hold pickles, which can run any code. Pass False for a file
+        Whether an unsigned file may hold pickles, which can run any code. Pass False for a file
         that others could have written. A topic is never trusted.
+
+    Returns
+    -------
+    The object that was saved or, for a checkpoint, a `Result` like the one that `run` returns.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import streamregret as sr
+    >>> tracker = sr.RegretTracker()
+    >>> tracker.update(1.0, {"challenger": 0.5})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sr.save(tracker, f"{folder}/tracker")
+    ...     load(f"{folder}/tracker", trusted=False).report().rounds
+    1
     """
     if not (os.path.isdir(path) or "://" in os.fspath(path)):
         return saving.load(path, key=key, trusted=trusted)

@@ -12,23 +12,38 @@ Value = TypeVar("Value")
 
 
 class Result:
-    """The streams of a run or of its checkpoint. Without a key there is one, called "default".
+    """The reports and trained models of a run. `run` returns one, as does `load` for a checkpoint.
+
+    Each value of the run's `key` is a stream. Without a key there is one, called "default".
+
+    Parameters
+    ----------
+    status
+        The run's internal state. There is no need to make a `Result` yourself.
 
     Attributes
     ----------
     reports
-        Each stream's `Report`.
+        Each stream's `Report`, by name.
     total
-        One `Report` over all of them.
+        One `Report` over all the streams.
     models
-        Each stream's trained model: the one that is being served, or a built-in learner.
+        Each stream's trained model, by name: the one that is being served, or a built-in learner.
     learners
-        What measures each stream's regret. For a user's model that is a monitor, which has the
-        `challengers`.
+        By name, what measures each stream's regret. For your own model that is a monitor, which
+        holds the `challengers`.
     events
-        How many records were `read` and `rejected`, and the `outcomes` of those that were joined.
+        How many records were "read" and "rejected", and the "outcomes" of those that were joined.
     rejected
         How many records were rejected, by reason.
+
+    Examples
+    --------
+    >>> import streamregret as sr
+    >>> rows = [{"shop": shop, "a": 1.5, "b": 2.5, "y": 1.5} for shop in ["oslo", "rome"] * 5]
+    >>> result = sr.run(rows, key="shop")
+    >>> sorted(result.reports), result.reports["oslo"].rounds, result.total.rounds
+    (['oslo', 'rome'], 5, 10)
     """
 
     def __init__(self, status: Status) -> None:
@@ -40,6 +55,7 @@ class Result:
 
     @functools.cached_property
     def total(self) -> Report:
+        """One `Report` over all the streams."""
         return self._status.total().report()
 
     def __repr__(self) -> str:

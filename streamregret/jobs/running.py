@@ -23,22 +23,56 @@ def run(
     config: str | os.PathLike[str] | None = None,
     **settings: Any,
 ) -> Result:
-    """Run a model on a source, predicting each event before learning it, and track its regret.
+    """Run a model over a file, a topic or a frame, and track its regret, as the command does.
 
-    It returns when the source ends. On a topic it goes on until Ctrl-C or SIGTERM.
+    Each event is predicted before it is learnt. It returns when the source ends. On a Kafka topic
+    it goes on until Ctrl-C or SIGTERM.
 
     Parameters
     ----------
     source
-        Whatever `streamregret run` reads, a data frame, or an iterable of dicts or of `(x, y)`.
+        A file, a directory, a glob, a list of files, a "kafka://host:9092/topic" address, a data
+        frame, or an iterable of dicts or of `(x, y)` pairs.
     model
-        A river estimator, which is cloned for each key, or a function that makes one. Without
-        it, the built-in `learner` blends the columns.
+        A river estimator, which is cloned for each key, or a function that makes one. With None, a
+        built-in learner is used, which by default blends the columns as forecasts.
     config
-        A TOML job file, which the other arguments override.
+        The path of a TOML job file. The other arguments override it.
     settings
-        As in a job file, such as `target`, `key`, `segment`, `delay`, `checkpoint` and `listen`.
-        `challengers`, `metrics` and `loss` may be objects.
+        Any setting of a job file. `streamregret run --help` lists them, and the usual ones follow.
+
+    Other Parameters
+    ----------------
+    target
+        The column that holds the label, by default "y".
+    time
+        The column that holds the event time.
+    id
+        The column by which a label that comes as a separate event finds its prediction.
+    key
+        A column whose every value is a stream, with a model and a report of its own.
+    segment
+        A column by whose values each stream's regret is also reported.
+    delay
+        How long after its prediction each label is learnt: rounds, or a span such as "48h".
+    learner
+        The name of a built-in learner, such as "blend", "bandit" or "contextual-bandit".
+    challengers
+        Models to compare `model` with, in a list or a dict by name.
+    loss
+        A name such as "squared" or "log", a river loss, or a function of the label and prediction.
+    metrics
+        River metrics to report, or their names.
+    output
+        A file or a topic to write the predictions to.
+    checkpoint
+        A directory or a topic to keep the state in. The next run resumes from it.
+    listen
+        A "host:port" on which to serve Prometheus metrics and the live page during the run.
+
+    Returns
+    -------
+    A `Result`, with each stream's report and trained model.
 
     Examples
     --------

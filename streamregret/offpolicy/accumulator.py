@@ -1,4 +1,4 @@
-"""Where each logged round goes: to the comparators, the alert and the estimates."""
+"""Takes each logged round, and updates the comparators, the alert and the estimates."""
 
 import math
 from dataclasses import replace

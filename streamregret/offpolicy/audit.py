@@ -17,7 +17,7 @@ LONGEST_WAIT = 32
 
 
 class Check(Compiled, tag="audit check"):
-    """One side of the audit. Small outcomes are added up until they are worth a bet."""
+    """A one-sided test of the mean weight. Small deviations are summed before they are tested."""
 
     evidence: Evidence
     outcome: PerSlot[Vector]
@@ -44,10 +44,11 @@ class Check(Compiled, tag="audit check"):
 
 
 class Audit(Compiled, tag="audit"):
-    """Bets against importance weights having a mean of 1, as they do under true propensities.
+    """A sequential test that the importance weights have a mean of 1, as true propensities give.
 
-    A mean above 1 flatters a challenger: the propensities are logged too low. A mean below 1 hides
-    one: they are too high, or the logging policy never shows some of what it would choose.
+    A mean above 1 overstates a challenger's reward: the propensities are logged too low. A mean
+    below 1 understates it: they are too high, or the logging policy never shows some of what it
+    would choose.
     """
 
     margin: float

@@ -15,7 +15,7 @@ LOG_ODDS = math.log(2 / 0.05)
 
 
 class Tally(WindowSums, tag="tally"):
-    """One window's sums."""
+    """The sums of rewards and importance weights over one window."""
 
     SUMS = ("items", "served", "weight", "weighted", "robust")
 

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from streamregret.docstrings import BATCH, LOGGED, ROUND, TRACKER, shared
 from streamregret.offpolicy import impression
 from streamregret.offpolicy.accumulator import LogAccumulator, LogFeed
 from streamregret.offpolicy.impression import Shown, checked_reward, shown
@@ -19,21 +20,25 @@ from streamregret.regret.windows.rolling import Lengths
 REMEMBERED_IDS = 100_000
 
 
+@shared(TRACKER)
 class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
-    """What challenger policies would have earned, when only the shown item's reward is seen.
+    """Estimates what other policies would have earned, from the log of the policy that ran.
 
-    The report has the usual windows, comparators and alert, with a loss that is minus the reward,
-    so regret is in lost clicks. Each window also has `estimates` of every challenger's reward per
-    shown item. The propensities are audited as they come, and a failed audit holds back the alert.
+    The other policies are its challengers. For each shown item, it needs the reward, the propensity
+    (the probability with which the item was shown), and what each challenger would have shown. Each
+    window of the report has `estimates` of every challenger's mean reward: by inverse propensity
+    scoring, self-normalised and doubly robust. The loss is minus the reward, so the regret is in
+    lost clicks.
 
     Parameters
     ----------
-    windows, switches, max_candidates, alert
-        As for `RegretTracker`.
+    {windows, switches, max_candidates, alert}
     doubly_robust
-        Whether the comparators use the doubly robust estimate, in place of inverse propensity.
+        Whether the regrets use the doubly robust estimate, in place of inverse propensity scoring.
     audit
-        Turn it off only where the propensities are exact by construction.
+        Whether to test that the importance weights average 1, as they do with true propensities.
+        A log that fails gives no estimates and no alarm. Turn it off only if the propensities are
+        exact by construction.
 
     Examples
     --------
@@ -46,6 +51,11 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
     >>> estimate = report.windows["all"].estimates["fresh"]
     >>> estimate.served, estimate.ips, report.alert.state
     (0.5, 1.0, 'losing')
+
+    References
+    ----------
+    Dudík, Langford and Li (2011). Doubly robust policy evaluation and learning.
+    Swaminathan and Joachims (2015). The self-normalized estimator for counterfactual learning.
     """
 
     _stored = "_tracking _ids _duplicates"
@@ -65,6 +75,7 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
         self._ids: OrderedDict[Hashable, None] = OrderedDict()
         self._duplicates = 0
 
+    @shared(LOGGED)
     def update(
         self,
         reward: float,
@@ -85,21 +96,7 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
         ----------
         reward
             1 for a click and 0 for none, or any number.
-        propensity
-            The probability with which the item was shown, in its position if it has one.
-        probabilities
-            For each challenger by name, its probability of showing that item there.
-        item, choices, position
-            In place of `probabilities`, or beside it: the shown item, and for each challenger the
-            item it would show, `{item: probability}`, or a ranking that is read at `position`,
-            which counts from 1.
-        expected
-            A reward model's guess for each item, made without this reward, for the doubly robust
-            estimates of `choices`. Without it, a challenger's own estimate so far is the guess.
-        id
-            A round whose id is among the last 100,000 is counted as a duplicate, and left out.
-        segment
-            The round also counts in `report().segments[segment]`, which has its own estimates.
+        {propensity, probabilities, item, choices, position, expected, id, time, segment}
         """
         plain = not choices and segment is None
         if not (plain and self._try(reward, propensity, probabilities, id, time)):
@@ -120,6 +117,7 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
                 self._remember(id)
         return taken
 
+    @shared(LOGGED)
     def update_list(
         self,
         rewards: Sequence[float],
@@ -133,9 +131,24 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
         time: Any = None,
         segment: Hashable = None,
     ) -> None:
-        """Record a shown list as one round. Each sequence has one entry for each position.
+        """Record a shown list as one round. Each sequence has an entry for each position.
 
-        An item's reward is taken to depend on the item and its position, not on its neighbours.
+        An item's reward is assumed to depend on the item and its position, and not on its
+        neighbours.
+
+        Parameters
+        ----------
+        rewards
+            What each position earned.
+        propensities
+            The probability with which each item was shown in its position.
+        probabilities
+            By challenger's name, the probabilities with which it would have put each item there.
+        items
+            The ids of the items that were shown. `choices` needs them.
+        choices
+            In place of `probabilities`, or beside it: by challenger's name, its ranked list.
+        {expected, id, time, segment}
         """
         if propensities is None:
             raise ValueError(impression.NO_PROPENSITY)
@@ -189,6 +202,7 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
         if len(self._ids) > REMEMBERED_IDS:
             self._ids.popitem(last=False)
 
+    @shared(BATCH)
     def update_many(
         self,
         rewards: Any,
@@ -200,10 +214,21 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
         time: Any = None,
         segment: Any = None,
     ) -> None:
-        """Record one round for each row.
+        """Record many shown items, each as one round.
 
-        `probabilities` and `choices` are frames, or mappings from challengers' names to columns.
-        A choice is a single item. `segment` is a column, or one value for all.
+        Parameters
+        ----------
+        rewards
+            A column of what each item earned.
+        propensities
+            A column of the probabilities with which they were shown.
+        probabilities
+            A frame or a dict with a column for each challenger: its probability of the same item.
+        items
+            A column of the items that were shown. `choices` needs it.
+        choices
+            A frame or a dict with a column for each challenger: the item that it would have shown.
+        {time, segment}
         """
         earned, logged, names, chances = batch(rewards, propensities, probabilities, items, choices)
         state, seconds = self._tracking, self._tracking.times(time, earned.size)
@@ -212,8 +237,14 @@ class OffPolicyTracker(Tracked[LogFeed], tag="off-policy tracker"):
             arguments = earned, logged, chances, slots, seconds, segments
             state.run(earned.size, state.core.push_many, *arguments)
 
+    @shared(ROUND)
     def report(self, detail: bool = True) -> Report:
-        """A snapshot, safe to take from another thread. See `RegretTracker.report`."""
+        """Return a `Report`, whose windows have the `estimates`. Any thread may call it.
+
+        Parameters
+        ----------
+        {detail}
+        """
         with self._lock:
             return replace(self._tracking.report(detail), counts=self._tallies()[0])
 

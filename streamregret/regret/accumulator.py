@@ -1,4 +1,4 @@
-"""Where every round's losses go."""
+"""Takes each round's losses, and updates the comparators, the windows and the alert."""
 
 import functools
 import math
@@ -31,7 +31,7 @@ NO_SEGMENT, PAST_THE_CAP = 0, -1
 
 
 class RegretAccumulator(Compiled, tag="accumulator"):
-    """The lifetime comparators and the windows' memory. It knows slots, and no names."""
+    """One stream's or segment's compiled regret state. Candidates are slots here, without names."""
 
     lifetime: Comparators
     ring: Ring

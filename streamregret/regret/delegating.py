@@ -1,4 +1,4 @@
-"""For whatever keeps its regret in another object."""
+"""The base of the classes that hold a tracker or a learner, and report through it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,12 +16,12 @@ class Delegating:
         raise NotImplementedError
 
     def standing(self) -> Standing:
-        """The report's rounds, static regret, alert, headline and time, without any window."""
+        """Return a `Standing`: the static regret and the alert. It is quicker than `report`."""
         standing: Standing = self._tracked.standing()
         return standing
 
     def summary(self) -> RegretSummary:
-        """Its sums so far, which add to other streams' with `+` for one report over them all."""
+        """Return a `RegretSummary`, which adds to others with `+` to report on many streams."""
         return RegretSummary([self])
 
     def _add_to(self, summary: RegretSummary) -> None:

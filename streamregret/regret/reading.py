@@ -1,4 +1,4 @@
-"""From the comparators' arrays to a window's report."""
+"""Builds a window's report from the comparators' arrays."""
 
 from collections.abc import Hashable, Iterable
 from typing import Protocol

@@ -1,4 +1,4 @@
-"""From an accumulator to its report."""
+"""Builds a report from an accumulator."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -25,7 +25,7 @@ from streamregret.regret.windows.rolling import LIFETIME, Buckets
 
 
 class Reported(Segmented[Root]):
-    """What a report reads beside the accumulator."""
+    """The Python state that a report needs, beside the accumulator."""
 
     window_names: tuple[str, ...]
     settings: Settings

@@ -1,4 +1,4 @@
-"""The one table of candidates' names to slots."""
+"""Maps candidates' names to slots: their columns in every array that has one for each candidate."""
 
 import functools
 import itertools

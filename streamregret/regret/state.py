@@ -1,4 +1,4 @@
-"""What a tracker and a learner both keep around their kernels: names, a clock, a lock, a report."""
+"""The Python state of every tracker and learner: candidates' names, settings and a lock."""
 
 import math
 import numbers
@@ -36,7 +36,7 @@ NO_TIME = (
 
 
 class TrackerState(Reported[Root], tag="tracker state"):
-    """Hold `lock` while changing anything, and `report` is safe from any thread."""
+    """Wraps a compiled core. Hold `lock` to change anything, so that any thread can `report`."""
 
     _stored = "window_names timed approximate sidelined"
     _transient = "lock"
@@ -188,7 +188,7 @@ class Tracked(Stateful, Generic[Root]):
         return False
 
     def standing(self) -> Standing:
-        """The report's rounds, static regret, alert, headline and time, without any window."""
+        """Return a `Standing`: the static regret and the alert. It is quicker than `report`."""
         state = self._reported
         with state.lock:
             standing = Reporter(state, state.core.accumulator).standing()
@@ -204,7 +204,7 @@ class Tracked(Stateful, Generic[Root]):
         return (alert, headline) if silent else uncontested(alert, headline)
 
     def summary(self) -> RegretSummary:
-        """Its sums so far, which add to other streams' with `+` for one report over them all."""
+        """Return a `RegretSummary`, which adds to others with `+` to report on many streams."""
         return RegretSummary([self])
 
     def _add_to(self, summary: RegretSummary) -> None:

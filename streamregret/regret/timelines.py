@@ -1,4 +1,4 @@
-"""From the accumulator's history to a report's timelines."""
+"""Builds a report's timelines from the accumulator's history."""
 
 from collections.abc import Hashable, Sequence
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamregret.compiled import IntVector, Matrix, Vector, kernel
+from streamregret.docstrings import BATCH, ROUND, TRACKER, shared
 from streamregret.regret import columns, mixtures
 from streamregret.regret.accumulator import Core, RegretAccumulator, scatter
 from streamregret.regret.comparators.optional import Comparisons
@@ -42,27 +43,29 @@ class LossFeed(Core, tag="loss feed"):
         return served.size
 
 
+@shared(TRACKER)
 class RegretTracker(Tracked[LossFeed], tag="regret tracker"):
-    """Static, interval, switching and dynamic regret, for the lifetime and for rolling windows.
+    """Tells you whether another model would have done better, from losses alone.
+
+    In each round, give it the loss of what you served and the loss that each candidate would have
+    had. Regret is the served loss minus that of a comparator chosen in hindsight. `report()` gives
+    four kinds, for the whole stream and for each rolling window:
+
+    - static: against the best single candidate;
+    - interval: against the best candidate on the stretch of rounds where you did worst;
+    - switching: against the best sequence of candidates with a few changes;
+    - dynamic: against the best candidate of each round.
+
+    The report also has a leaderboard with confidence sequences, and an alert, which is an
+    e-detector.
 
     Candidates may join and leave at any time. One whose loss is missing, None, NaN or infinite is
-    absent, and the comparators charge it the worst present candidate's loss. An update costs the
-    same whatever the windows' size, and memory does not grow with the stream.
+    absent, and the comparators charge it the worst loss among those present. An update costs the
+    same whatever the size of the windows, and memory does not grow with the stream.
 
     Parameters
     ----------
-    windows
-        Numbers of rounds, or spans of event time such as "1h". Windows of up to 100,000 rounds
-        are exact. Longer and timed ones move by 1/120 of their length, and their switching
-        comparator switches only at those edges.
-    switches
-        The most switches that the switching comparator may make.
-    max_candidates
-        The most candidates remembered. Past it, those absent the longest are evicted.
-    alert
-        The alert's margin and false-alarm budget. None gives the defaults of `Alert`.
-    comparisons
-        Further regrets to report: under a path budget, internal and swap. See `Comparisons`.
+    {windows, switches, max_candidates, alert, comparisons}
 
     Examples
     --------
@@ -74,6 +77,14 @@ class RegretTracker(Tracked[LossFeed], tag="regret tracker"):
     Static(regret=0.5, candidate='a')
     >>> [(s.candidate, s.start, s.end) for s in lifetime.switching.segments]
     [('a', 1, 2), ('b', 3, 3)]
+
+    References
+    ----------
+    Herbster and Warmuth (1998). Tracking the best expert.
+    Shin, Ramdas and Rinaldo (2024). E-detectors: a nonparametric framework for sequential change
+    detection.
+    Waudby-Smith, Arbour, Sinha, Kennedy and Ramdas (2024). Time-uniform central limit theory and
+    asymptotic confidence sequences.
     """
 
     _stored = "_tracking _needs_weights"
@@ -91,6 +102,7 @@ class RegretTracker(Tracked[LossFeed], tag="regret tracker"):
         core.accumulator.extras.refuse_solved()
         self._needs_weights = bool(comparisons and comparisons.swap)
 
+    @shared(ROUND)
     def update(
         self,
         served: float,
@@ -100,12 +112,19 @@ class RegretTracker(Tracked[LossFeed], tag="regret tracker"):
         path: Any = None,
         segment: Hashable = None,
     ) -> None:
-        """Record one round: the loss of what was served, and each candidate's by name.
+        """Record one round.
 
-        `weights` is the mixture that was served, which swap regret needs. `path` is a mixture to
-        compare with, or one candidate's name. It holds until the next is given, and the regret
-        against it is the lifetime's `path`. A round with a `segment` also counts in
-        `report().segments[segment]`.
+        Parameters
+        ----------
+        served
+            The loss of what was served.
+        losses
+            A dict of each candidate's loss by name.
+        {time}
+        weights
+            The weight that each candidate had in what was served, as a dict, or one candidate's
+            name. Give it if and only if `comparisons` asks for swap regret.
+        {path, segment}
         """
         if segment is not None:
             return self._within(
@@ -126,6 +145,7 @@ class RegretTracker(Tracked[LossFeed], tag="regret tracker"):
             if state.core.push(loss, seconds):
                 state.core.make_room()
 
+    @shared(BATCH)
     def update_many(
         self,
         served: Any,
@@ -135,9 +155,17 @@ class RegretTracker(Tracked[LossFeed], tag="regret tracker"):
         path: Any = None,
         segment: Any = None,
     ) -> None:
-        """Record rounds in order. `losses`, `weights` and `path` are frames, or columns by name.
+        """Record many rounds in order.
 
-        `segment` is a column, or one value for all.
+        Parameters
+        ----------
+        served
+            A column with the loss of what was served.
+        {losses, time}
+        weights
+            The weights that were served, as a frame or a dict with a column for each candidate.
+            Give them if and only if `comparisons` asks for swap regret.
+        {path, segment}
         """
         state, served, table = self._tracking, columns.vector(served), columns.columns(losses)
         if not np.isfinite(served).all():
@@ -160,11 +188,13 @@ class RegretTracker(Tracked[LossFeed], tag="regret tracker"):
             raise ValueError("weights= and comparisons=Comparisons(swap=True) need each other")
         mixtures.queue(self._tracking, weights, path)
 
+    @shared(ROUND)
     def report(self, detail: bool = True) -> Report:
-        """A snapshot, safe to take from another thread.
+        """Return a `Report` of the regret so far. Any thread may call it.
 
-        With `detail=False` it leaves out what is slow to compute: the regret by length, the
-        rolling windows' segments and the noise levels.
+        Parameters
+        ----------
+        {detail}
         """
         return self._tracking.report(detail)
 

@@ -13,19 +13,11 @@ FEW, MANY = 8, 100
 
 
 class Watermark(Compiled, tag="watermark"):
-    """Follows the latest time, and comes back when the stream does.
+    """Tracks the latest event time, and goes back if a jump forward turns out to be wrong.
 
-    A leap is on trial until `MANY` events have followed it, or a `FEW` that cover a `span`. One
-    event from before it undoes it. At any other time it takes a `FEW` in a row that are more than a
-    span behind, so a straggler moves nothing.
-
-    Examples
-    --------
-    >>> watermark = Watermark(span=60.0)
-    >>> for time in *map(float, range(200)), 9e9, 9e9, 200.0:
-    ...     misdated = watermark.tick(time)
-    >>> watermark.latest, misdated
-    (200.0, 2)
+    A jump is provisional until `MANY` events have followed it, or a `FEW` that cover a `span`.
+    Until then, one event from before the jump undoes it. After that, going back takes a `FEW`
+    events in a row that are more than a span behind, so that one late event changes nothing.
     """
 
     span: float

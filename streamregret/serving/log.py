@@ -8,7 +8,20 @@ Receipt = Future[None] | None
 
 
 class LogUnavailable(OSError):
-    """The log did not confirm a record. Sending it again is safe: a repeat counts once."""
+    """Raised by a `Replica` when its log does not confirm a record, as when the broker is down.
+
+    It is safe to send the record again, since a repeat counts once.
+
+    Examples
+    --------
+    >>> def send_reward(replica, id, reward, tries=3):
+    ...     for _ in range(tries):
+    ...         try:
+    ...             return replica.reward(id, reward)
+    ...         except LogUnavailable as error:
+    ...             last = error
+    ...     raise last
+    """
 
 
 class AppendLog(ABC):

@@ -39,10 +39,12 @@ class ServedDecision(Message, frozen=True):
 
     @property
     def arm(self) -> ItemId:
+        """The first of `arms`."""
         return self.arms[0]
 
     @property
     def propensity(self) -> float:
+        """The first of `propensities`."""
         return self.propensities[0]
 
 

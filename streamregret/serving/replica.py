@@ -15,25 +15,31 @@ from streamregret.serving.service import Service, encode
 
 
 class Replica:
-    """Decides or predicts from the latest snapshot, and appends each answer and reward to a log.
+    """Serves decisions or predictions inside your application, while a trainer learns from them.
 
-    A trainer reads that log, and its checkpoints are the snapshots. By default the trainer is a
-    thread of this process, and the log is in the checkpoint's directory. With `log`, any number
-    of replicas share one trainer, which is `streamregret run` on that topic. Any thread may call a
-    replica. Make it after any fork, and close it at the end.
+    A replica answers from a snapshot of the model, and appends each answer and each reward to a
+    log. The trainer reads that log, and its checkpoints are the snapshots. This is the design of
+    the Decision Service, and `streamregret serve` is the same thing over HTTP.
+
+    By default the trainer is a thread of this process, and the log is in the checkpoint's
+    directory. With `log`, any number of replicas share one trainer, which is `streamregret run` on
+    that topic. Any thread may call a replica. Make it after any fork, and close it at the end, or
+    use `with`.
 
     Parameters
     ----------
     model
-        A river estimator, or a function that makes one. Without it, the built-in `learner` serves.
+        A river estimator, or a function that makes one. With None, the built-in `learner` serves.
     checkpoint
-        A directory or, with `log`, wherever the trainer checkpoints.
+        The directory for the state or, with `log`, wherever the trainer writes its checkpoints.
     log
-        A topic, such as "kafka://host:9092/decisions".
+        A Kafka topic for the log, such as "kafka://host:9092/decisions".
     config
-        A TOML job file, which the other arguments override.
+        The path of a TOML job file. The other arguments override it.
     settings
-        As in a job file, such as `learner`, `key` and `join={"window": "10m", "default": 0}`.
+        Any setting of a job file. `learner="contextual-bandit"` names a built-in learner. `key`
+        names a field whose every value has its own model. `join={"window": "10m", "default": 0}`
+        has each decision wait ten minutes for its reward, and then count as 0.
 
     Examples
     --------
@@ -70,32 +76,90 @@ class Replica:
         k: int | None = None,
         id: str | int | None = None,
     ) -> ServedDecision:
-        """Choose `k` arms, by default one. The answer has `id`, `arms`, `propensities`, `version`.
+        """Choose what to show, and log the decision.
 
-        `arms` is a list of ids, or `{id: features}`, or None for every registered item.
+        Parameters
+        ----------
+        arms
+            The arms on offer: a list of ids, a dict of features by id, or None for every registered
+            item.
+        context
+            The user's features, as a dict.
+        k
+            How many arms to show, as a ranked list. By default one.
+        id
+            Your own id for the decision. With None, the replica makes one.
+
+        Returns
+        -------
+        An object with the decision's `id`, the `arms` to show, their `propensities`, and the
+        snapshot's `version`. Its `arm` and `propensity` are the first of each.
         """
         request = {"arms": arms, "context": context, "k": k, "id": id}
         answer: ServedDecision = self._do("decide", request)
         return answer
 
     def reward(self, id: str | int, reward: Any) -> None:
-        """Log a decision's reward: a number or, for a list, the clicked arms or `{arm: reward}`.
+        """Log what a decision earned, and return once the log has it.
 
-        It returns once the log has it. After `LogUnavailable`, it is safe to call again.
+        Parameters
+        ----------
+        id
+            The decision's id.
+        reward
+            A number or, for a list, the arms that were clicked or a dict of rewards by arm.
+
+        Raises
+        ------
+        LogUnavailable
+            If the log does not confirm it. It is safe to call again.
         """
         self._do("reward", {"id": id, "reward": reward})
 
     def register(self, items: Mapping[Any, Mapping[str, Any] | None]) -> None:
-        """Give items' features by id, so that offers can be bare ids. None removes an item."""
+        """Log items' features, so that an offer can be a list of ids, or None for every item.
+
+        Parameters
+        ----------
+        items
+            A dict of features by item id. They replace any that the item had. None removes the
+            item.
+        """
         self._do("items", items)
 
     def predict(self, features: Mapping[str, Any], id: str | int | None = None) -> ServedPrediction:
-        """The answer has `id`, `prediction` and `version`, and any `lower` and `upper`."""
+        """Predict, and log the prediction so that its label can be scored.
+
+        Parameters
+        ----------
+        features
+            The features, as a dict.
+        id
+            Your own id for the prediction. With None, the replica makes one.
+
+        Returns
+        -------
+        An object with the `id`, the `prediction` and the snapshot's `version`. If the model gives
+        intervals, it also has `lower` and `upper`.
+        """
         answer: ServedPrediction = self._do("predict", {"features": features, "id": id})
         return answer
 
     def label(self, id: str | int, y: Any) -> None:
-        """Log a prediction's label. It returns, or raises, as `reward` does."""
+        """Log a prediction's label, and return once the log has it.
+
+        Parameters
+        ----------
+        id
+            The prediction's id.
+        y
+            The label.
+
+        Raises
+        ------
+        LogUnavailable
+            If the log does not confirm it. It is safe to call again.
+        """
         self._do("label", {"id": id, "y": y})
 
     def _do(self, name: str, request: Any) -> Any:
@@ -118,11 +182,11 @@ class Replica:
 
     @property
     def collector(self) -> ReplicaCollector:
-        """What `streamregret serve` shows under /metrics, for a Prometheus registry of your own."""
+        """A Prometheus collector of what `streamregret serve` exports, for your own registry."""
         return ReplicaCollector(self._service)
 
     def close(self) -> None:
-        """Send what is left of the backlog, and have any trainer here checkpoint."""
+        """Send any records that are waiting, and have a trainer in this process checkpoint."""
         self._service.close()
 
     def __enter__(self) -> Self:

@@ -18,13 +18,18 @@ from streamregret.state.tree import NotData, Reader, Writer
 
 
 def save(model: object, path: str | os.PathLike[str], *, key: bytes | None = None) -> None:
-    """Write a learner or a tracker to a file, replacing it wholly or not at all.
+    """Write a learner, a policy or a tracker to a file that later releases can `load`.
 
-    The project's own state is stored as data, unless river models or other objects make the file a
-    pickle. Another thread may be using a learner, and will wait.
+    The file is replaced wholly or not at all. The state is stored as plain data, unless it holds
+    river models or other objects of yours, which make it a pickle. Another thread may be using a
+    learner meanwhile, and will wait.
 
     Parameters
     ----------
+    model
+        What to save. It may also be a pipeline, or a dict or a list of such things.
+    path
+        The file to write.
     key
         A secret to sign the file with, for `load` to check.
 

@@ -1,4 +1,4 @@
-"""Telling a feature whose units have shrunk from one that has only gone quiet."""
+"""Tells a feature whose units have shrunk from one that has only stopped varying for a while."""
 
 from streamregret.compiled import Vector, kernel
 from streamregret.convex.filters.standardiser import PerFeature
@@ -12,11 +12,11 @@ STEEP = 2.0
 
 
 class ScaleChangeDetector(PerFeature, tag="scale change detector"):
-    """Regresses the changes in a model's error on those in a feature, for as long as a lull lasts.
+    """While a feature varies little, regresses the changes in the model's error on its changes.
 
-    A quiet feature's wiggles say nothing about the error, and its frame and weight will be wanted
-    when it wakes. If they do explain the error, by a steep slope, its frame has become too wide.
-    Changes are used because errors that are merely persistent cancel in them.
+    If the feature is merely quiet, its small changes do not explain the error, and its scale and
+    weight should be kept. If they do explain it, with a steep slope, its units have shrunk. Changes
+    are used because errors that are merely persistent cancel in them.
     """
 
     error: float

@@ -34,7 +34,7 @@ class SoftBayes(Rule, tag="soft bayes"):
 
     References
     ----------
-    Orseau, Lattimore and Legg, 2017. Soft-Bayes: Prod for mixtures of experts with log-loss.
+    Orseau, Lattimore and Legg (2017). Soft-Bayes: Prod for mixtures of experts with log-loss.
     """
 
     views = 1 + COPIES

@@ -1,4 +1,4 @@
-"""A learner, a frame at a time. The results are those of the same rows one by one."""
+"""A learner's batch methods. They give the same results as the same rows one by one."""
 
 import abc
 from collections.abc import Callable, Hashable, Iterator
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamregret.compiled import Cube, IntVector, Matrix, Vector
+from streamregret.docstrings import BATCH, shared
 from streamregret.estimators._base import frames, matching
 from streamregret.estimators._base.frames import Circumstances, Table
 from streamregret.estimators._base.late_labels import MatchingLearner
@@ -38,7 +39,7 @@ class PredictedBatch(NamedTuple):
 
 
 class BatchLearner(MatchingLearner[Prediction]):
-    """`X` is a frame of any library, or a mapping from names to columns."""
+    """Adds the methods that take a frame of any library, or a mapping from names to columns."""
 
     @abc.abstractmethod
     def _forecasts(self, table: Table, count: int) -> Forecasts | None:
@@ -107,6 +108,7 @@ class BatchLearner(MatchingLearner[Prediction]):
             self._batch = None
         return same
 
+    @shared(BATCH)
     def learn_many(
         self,
         X: Any,
@@ -117,9 +119,13 @@ class BatchLearner(MatchingLearner[Prediction]):
         w: Any = None,
         segment: Any = None,
     ) -> None:
-        """Score what was served for these rows. Rows never predicted are replayed in order.
+        """Score the predictions that were served for these rows, and learn from their labels.
 
-        `w` and `segment` are each a column, or one value for all.
+        Rows that were never predicted are predicted and learnt one after another.
+
+        Parameters
+        ----------
+        {X, y, id, time, w, segment}
         """
         table, labels = frames.labelled(X, y)
         ids = frames.id_list(id, labels.size)
@@ -159,12 +165,20 @@ class BatchLearner(MatchingLearner[Prediction]):
             self._weight(extreme)
         return weights
 
+    @shared(BATCH)
     def learn_predict_many(
         self, X: Any, y: Any, *, time: Any = None, w: Any = None, segment: Any = None
     ) -> NDArray[Any]:
-        """`learn_predict_one` for each row in order, with the predictions in an array.
+        """Predict and then learn each row in turn, so that no prediction has seen its own label.
 
-        A classifier's has one column for each of `classes_`.
+        Parameters
+        ----------
+        {X, y, time, w, segment}
+
+        Returns
+        -------
+        An array of the predictions. A classifier's has a column of probabilities for each of
+        `classes_`.
         """
         table, labels = frames.labelled(X, y)
         times, w = self._tracking.times(time, labels.size), self._weights_of(w, labels.size)

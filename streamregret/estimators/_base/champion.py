@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamregret.compiled import Cube, IntVector, Matrix
+from streamregret.docstrings import LEARNING, shared
 from streamregret.estimators._base.batches import Forecasts
 from streamregret.estimators._base.frames import Table
 from streamregret.estimators._base.frozen import as_given, as_model
@@ -31,9 +32,9 @@ PATIENCE = 32
 
 
 class Monitor(Roster[Prediction]):
-    """`model` is a model, or the name of a feature.
+    """The base of the monitors. `model` is the served model, or the name of a feature.
 
-    One that was promoted goes on as a candidate too, so that its record has no gap.
+    A promoted model also stays a candidate, so that its record has no gap.
     """
 
     _ROSTER = "challengers"
@@ -62,9 +63,10 @@ class Monitor(Roster[Prediction]):
 
     @property
     def served(self) -> Hashable:
-        """The name of what is being served."""
+        """The name of the model that is being served."""
         return self._tenures[-1].name
 
+    @shared(LEARNING)
     def learn_one(
         self,
         x: Features,
@@ -76,20 +78,13 @@ class Monitor(Roster[Prediction]):
         segment: Hashable = None,
         **keywords: Any,
     ) -> None:
-        """Score the prediction that was served for this round, and train all the models.
+        """Score the predictions that were made for this example, and train all the models.
+
+        If none were made, they are made now. `time` and `segment` may be given to either call.
 
         Parameters
         ----------
-        id
-            The one given when predicting. Without it the prediction is found by its features.
-        time
-            When the round happened, if that was not given when predicting.
-        w
-            The round's weight in the regret, and for each model that takes one.
-        segment
-            The round also counts in `report().segments[segment]`. No model is given it.
-        keywords
-            For each model that takes them.
+        {x, y, id, time, w, segment, keywords}
         """
         if keywords:
             self._passing(keywords, self._learn_one, x, y, id=id, time=time, w=w, segment=segment)
@@ -108,7 +103,10 @@ class Monitor(Roster[Prediction]):
                 members.keywords = {}
 
     def debug_one(self, x: Features, *arguments: Any, **keywords: Any) -> Any:
-        """The served model's own account of its prediction, if it gives one."""
+        """Return the served model's explanation of its prediction for the features `x`.
+
+        Other `arguments` and `keywords` go to that model's own `debug_one`.
+        """
         if hasattr(self.model, "debug_one"):
             return self.model.debug_one(x, *arguments, **keywords)
         return f"Serving {self.served!r}, which has no debug_one."
@@ -118,20 +116,22 @@ class Monitor(Roster[Prediction]):
             raise ValueError(f"{name!r} is being served, and cannot be its own challenger")
         super().add(name, model)
 
-    add.__doc__ = Roster.add.__doc__
-
     def retire(self, name: Hashable) -> Any:
         if name == self.served:
             raise ValueError(f"{name!r} is being served: promote another first")
         return super().retire(name)
 
-    retire.__doc__ = Roster.retire.__doc__
-
     def promote(self, name: Hashable, previous: Hashable = "previous") -> None:
         """Serve a challenger from now on. The history and the waiting predictions are kept.
 
-        The model that was served becomes a challenger, under the name `previous` unless it had
-        one. The alert starts afresh, since its evidence was about that model.
+        The alert starts afresh, since its evidence was about the old model.
+
+        Parameters
+        ----------
+        name
+            The challenger to serve.
+        previous
+            The old model becomes a challenger under this name, unless it already has one.
         """
         with self._lock:
             if name != self.served:

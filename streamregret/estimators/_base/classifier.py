@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from river import base
 
 from streamregret.compiled import Vector
+from streamregret.docstrings import BATCH, PREDICTING, shared
 from streamregret.estimators._base.batches import BatchLearner, Forecasts
 from streamregret.estimators._base.classes import BINARY, Classes, Distribution
 from streamregret.estimators._base.frames import Table, like
@@ -45,23 +46,35 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
 
     @property
     def classes_(self) -> list[Any]:
-        """The classes so far."""
+        """The classes known so far, in the order of the columns of `predict_proba_many`."""
         return list(self._classes.labels)
 
     def _fit_components(self) -> None:
         while len(self._core.forecasts) < len(self._classes.labels):
             self._core.add_component()
 
+    @shared(PREDICTING)
     def predict_proba_one(  # type: ignore[override]
         self, x: Features, *, id: Hashable = None, time: Any = None, segment: Hashable = None
     ) -> Probabilities:
-        """Predict, and remember the prediction so that `learn_one` can score it."""
+        """Return a dict of probabilities by class, and remember it for `learn_one` to score.
+
+        Parameters
+        ----------
+        {x, id, time, segment}
+        """
         return self._ask(x, id, time, segment, for_proba=True)
 
+    @shared(PREDICTING)
     def predict_one(  # type: ignore[override]
         self, x: Features, *, id: Hashable = None, time: Any = None, segment: Hashable = None
     ) -> Any:
-        """The likeliest class. It is the probabilities behind it that are scored."""
+        """Return the likeliest class. The probabilities behind it are what `learn_one` scores.
+
+        Parameters
+        ----------
+        {x, id, time, segment}
+        """
         probabilities = self._ask(x, id, time, segment, for_proba=False)
         return max(probabilities, key=probabilities.__getitem__, default=None)
 
@@ -77,15 +90,27 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
                     self._asked_for_proba = None
         return self._predict(x, id=id, time=time, segment=segment)
 
+    @shared(BATCH)
     def predict_proba_many(
         self, X: Any, *, id: Any = None, time: Any = None, segment: Any = None
     ) -> Any:
-        """`predict_proba_one` for each row of a frame, as a frame with a column for each class."""
+        """Return a frame of probabilities with a column for each class, and remember them.
+
+        Parameters
+        ----------
+        {X, id, time, segment}
+        """
         predictions = self._ask_many(X, id, time, segment, for_proba=True)
         return like(X, predictions[:, : len(self.classes_)], self.classes_)
 
+    @shared(BATCH)
     def predict_many(self, X: Any, *, id: Any = None, time: Any = None, segment: Any = None) -> Any:
-        """`predict_one` for each row of a frame, as a series."""
+        """Return a series with the likeliest class for each row, and remember the probabilities.
+
+        Parameters
+        ----------
+        {X, id, time, segment}
+        """
         likeliest = self._ask_many(X, id, time, segment, for_proba=False).argmax(axis=1)
         return like(X, np.fromiter(self.classes_ or [None], object)[likeliest])
 

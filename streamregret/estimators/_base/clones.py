@@ -1,4 +1,4 @@
-"""Clones that are really fresh."""
+"""A `clone` that also resets the models in a list or a dict. River's would copy them trained."""
 
 import copy
 from typing import Any, Self
@@ -10,7 +10,15 @@ class ClonesFresh(base.Estimator):
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
-        """A fresh learner. River's own `clone` would copy a collection of models trained."""
+        """Return an untrained copy with the same parameters. Any models inside are cloned too.
+
+        Parameters
+        ----------
+        new_params
+            A dict of parameters to change.
+        include_attributes
+            Whether to copy what has been learnt as well.
+        """
         if include_attributes:
             twin = copy.deepcopy(self)
             vars(twin).update(new_params or {})

@@ -1,4 +1,4 @@
-"""What the batch methods take from a user's frames, and give back in kind."""
+"""Converts users' frames to columns, and results back to frames of the same library."""
 
 import sys
 from collections.abc import Hashable, Iterator, Mapping

@@ -8,7 +8,7 @@ from streamregret.state import Stateful
 
 
 class Frozen(Stateful, tag="frozen model"):
-    """Gives one the methods of a river model.
+    """Wraps a model that does not learn, so that it has the methods of a river model.
 
     A classifier may answer with probabilities by class, with a class, or with a float: the
     probability of the second class in `pair`.

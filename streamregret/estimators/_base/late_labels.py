@@ -1,10 +1,11 @@
-"""A learner, one call at a time: which prediction each label answers."""
+"""A learner's methods for single rounds, which match each label to its prediction."""
 
 import abc
 import math
 from collections.abc import Hashable
 from typing import Any
 
+from streamregret.docstrings import LEARNING, PREDICTING, shared
 from streamregret.estimators._base.learner import Learner, Prediction
 from streamregret.estimators._base.matching import equal, is_copy
 from streamregret.estimators._base.pending import Features, plain
@@ -61,10 +62,16 @@ class MatchingLearner(Learner[Prediction]):
             served.identified = True
         self._pending.remember(served, x, id)
 
+    @shared(PREDICTING)
     def _predict(
         self, x: Features, *, id: Hashable = None, time: Any = None, segment: Hashable = None
     ) -> Prediction:
-        """Predict, and remember the prediction so that `learn_one` can score it."""
+        """Return the prediction, and remember it so that `learn_one` can score it.
+
+        Parameters
+        ----------
+        {x, id, time, segment}
+        """
         if segment is not None:
             return self._within(segment, self._predict, x, id=id, time=time)
         state, pending = self._tracking, self._pending
@@ -84,6 +91,7 @@ class MatchingLearner(Learner[Prediction]):
         finally:
             state.lock.release()
 
+    @shared(LEARNING)
     def learn_one(
         self,
         x: Features,
@@ -94,19 +102,13 @@ class MatchingLearner(Learner[Prediction]):
         w: float = 1.0,
         segment: Hashable = None,
     ) -> None:
-        """Score the prediction that was served for this round, and learn from its label.
+        """Score the prediction that was served for this example, and learn from its label.
+
+        If none was served, one is made now. `time` and `segment` may be given to either call.
 
         Parameters
         ----------
-        id
-            The one given when predicting. Without it the prediction is found by its features.
-        time
-            When the round happened, if that was not given when predicting.
-        w
-            The round's weight, in the regret and in learning.
-        segment
-            The round also counts in `report().segments[segment]`. It too may be given when
-            predicting.
+        {x, y, id, time, w, segment}
         """
         if segment is not None:
             return self._within(segment, self._learn_one, x, y, id=id, time=time, w=w)
@@ -161,10 +163,18 @@ class MatchingLearner(Learner[Prediction]):
         learn = self._learn_guessed if guessed and self._core.BLENDS else self._learn
         learn(x, y, row, time, w)
 
+    @shared(LEARNING)
     def learn_predict_one(
         self, x: Features, y: Any, *, time: Any = None, w: float = 1.0, segment: Hashable = None
     ) -> Prediction:
-        """Predict, then learn: the quickest way through a round whose label is at hand."""
+        """Predict, then learn, and return the prediction. It is quicker than the two calls.
+
+        A classifier returns its probabilities by class.
+
+        Parameters
+        ----------
+        {x, y, time, w, segment}
+        """
         if segment is not None:
             return self._within(segment, self._learn_predict_one, x, y, time=time, w=w)
         state, x = self._tracking, x if type(x) is dict else plain(x)
@@ -188,7 +198,7 @@ class MatchingLearner(Learner[Prediction]):
         return self._pending.most(self._core.served)
 
     def forget(self, id: Hashable) -> None:
-        """Drop all memory of `id`, for which no label, or no further one, will come."""
+        """Drop the prediction with this `id`, because its label will never come."""
         with self._tracking.lock:
             self._spill()
             self._pending.forget(id)

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
+from streamregret.docstrings import ROUND, shared
 from streamregret.estimators._base import members
 from streamregret.estimators._base.clones import ClonesFresh
 from streamregret.estimators._base.members import Members
@@ -23,7 +24,6 @@ from streamregret.estimators._scoring.scorer import Scorer
 from streamregret.experts.base import Rule
 from streamregret.regret import mixtures
 from streamregret.regret.accumulator import RegretAccumulator
-from streamregret.regret.comparators.optional import Comparisons
 from streamregret.regret.report import Report
 from streamregret.regret.report.parts import Correcting
 from streamregret.regret.slots import MAX_CANDIDATES, number
@@ -38,7 +38,7 @@ Prediction = TypeVar("Prediction")
 
 
 class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
-    """Serves predictions into the rows of a table, and scores a row when given its label.
+    """Stores each prediction in a row of the `Served` table, and scores the row given its label.
 
     The candidates are the features themselves, or river models. A subclass with other candidates
     overrides `_serve`.
@@ -55,7 +55,6 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
     switches: int
     alert: Alert | None
     max_pending: int
-    comparisons: Comparisons | None
 
     def _set_up(
         self,
@@ -67,7 +66,7 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         """Without a rule nothing is blended, and `_serve` must stage a forecast to serve."""
         self._river_loss = loss if isinstance(loss, RiverLoss) else None
         compiled = Squared() if isinstance(loss, RiverLoss) else loss
-        accumulator = RegretAccumulator(self.comparisons)
+        accumulator = RegretAccumulator(getattr(self, "comparisons", None))
         core: Scorer
         if rule is not None and corrector is not None:
             core = CorrectedBlender(accumulator, compiled, self._classifies, rule, corrector)
@@ -100,7 +99,10 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             vars(self)["_serve"] = self._serve_and_note
 
     def keep_metrics(self, metrics: Any) -> None:
-        """From now on keep these river metrics. One that is kept already keeps its value."""
+        """From now on, report these river `metrics` for what is served and for each candidate.
+
+        They replace those kept so far. One that was already kept goes on from its current value.
+        """
         with self._lock:
             board = None if metrics in (None, (), []) else self._scoreboard or Scoreboard()
             if board:
@@ -249,10 +251,13 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             loss.expect(target)
             scorer.measure(self._core, loss, row, target)
 
+    @shared(ROUND)
     def report(self, detail: bool = True) -> Report:
-        """The regret of what was served. A snapshot, safe to take from another thread.
+        """Return a `Report` on the predictions that were served. Any thread may call it.
 
-        With `detail=False` it leaves out what is slow to compute, as `RegretTracker.report` does.
+        Parameters
+        ----------
+        {detail}
         """
         with self._tracking.lock:
             report = self._report(detail)
@@ -292,9 +297,14 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
         return counts | ({"model_errors": self._members.errors} if self._members else {}), 0
 
     def compare_with(self, path: Any) -> None:
-        """From the next round on, track the regret against this mixture or named candidate.
+        """From the next round on, also track the regret against a choice of your own.
 
-        Call it whenever the path moves. The report gives the regret as the lifetime's `path`.
+        The regret is `report().windows["all"].path`. Call it again whenever your choice changes.
+
+        Parameters
+        ----------
+        path
+            A candidate's name, or a dict of weights by candidate.
         """
         with self._tracking.lock:
             mixtures.queue(self._tracking, None, mixtures.one(path, "path"))

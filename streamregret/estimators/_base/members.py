@@ -21,7 +21,7 @@ NO_MODELS: Models = MappingProxyType({})
 
 
 class Members(Stateful, tag="members"):
-    """Models that are asked and taught together. One that fails does not stop the others."""
+    """Users' models by name, which predict and learn together. One that fails stops no other."""
 
     _stored = "models pair errors failures"
     _transient = "latest keywords"

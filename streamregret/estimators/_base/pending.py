@@ -27,11 +27,12 @@ def plain(x: Any) -> Any:
 
 
 class Pending(Stateful, tag="pending"):
-    """Hands out rows of `Served`, and finds them again by id or by features.
+    """Allocates the rows of the `Served` table, and finds a label's row by its id or its features.
 
-    Predictions wait in order. When a label's features match one, those before it are passed over:
-    they can still be matched, but as likely strays they no longer make other labels ambiguous.
-    The methods take the table that they manage, which belongs to the learner's core.
+    Predictions wait in order. When a label's features match one, those before it move from
+    `waiting` to `passed`. They can still be matched, but they will probably get no label, so they
+    no longer make other labels ambiguous. The table belongs to the learner's core, and is passed to
+    the methods.
     """
 
     _stored = """limit spare free waiting passed rows_by_id answered forgetful owed prompt counts

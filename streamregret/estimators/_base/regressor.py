@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from river import base
 
 from streamregret.compiled import Vector
+from streamregret.docstrings import BATCH, shared
 from streamregret.estimators._base.batches import BatchLearner, Forecasts
 from streamregret.estimators._base.frames import Table, like
 from streamregret.estimators._base.pending import Features
@@ -22,10 +23,17 @@ from streamregret.regret.windows import rolling
 class Regressor(BatchLearner[float], base.Regressor):
     _classifies = False
 
-    predict_one = BatchLearner._predict
+    predict_one = BatchLearner._predict  # An alias, since one more call would slow every round.
+    predict_one.__name__ = "predict_one"  # For `help`.
 
+    @shared(BATCH)
     def predict_many(self, X: Any, *, id: Any = None, time: Any = None, segment: Any = None) -> Any:
-        """`predict_one` for each row of a frame, as a series."""
+        """Return a series with a prediction for each row, and remember them for `learn_many`.
+
+        Parameters
+        ----------
+        {X, id, time, segment}
+        """
         return like(X, self._predict_many(X, id, time, segment)[:, 0])
 
     @property

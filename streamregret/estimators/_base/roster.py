@@ -1,4 +1,4 @@
-"""Learners whose models come and go."""
+"""The base of the learners whose models can be added and retired."""
 
 from collections.abc import Hashable
 from types import MappingProxyType
@@ -17,9 +17,14 @@ class Roster(BatchLearner[Prediction]):
     _ROSTER: ClassVar[str]
 
     def add(self, name: Hashable, model: Any) -> None:
-        """From now on, compare with a river model, a fitted scikit-learn model or a function.
+        """Add a candidate. Its regret counts from the first prediction that it takes part in.
 
-        Its regret counts from the first prediction that it takes part in.
+        Parameters
+        ----------
+        name
+            Its name in the report.
+        model
+            A river model, which will be trained, or a fitted scikit-learn model or a function.
         """
         with self._lock:
             self._changeable().add(name, model)
@@ -27,7 +32,7 @@ class Roster(BatchLearner[Prediction]):
             self._show_roster()
 
     def retire(self, name: Hashable) -> Any:
-        """Stop asking a model, and return it. Its regret and metrics stay in the report."""
+        """Remove the model with this `name`, and return it. Its results stay in the report."""
         with self._lock:
             members = self._changeable()
             members.check(name)

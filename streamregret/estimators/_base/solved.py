@@ -1,4 +1,4 @@
-"""The rounds that the solved comparators need, and their part of the report."""
+"""Keeps the recent rounds that `Comparisons(solved=True)` needs, and solves for its comparators."""
 
 import collections
 import dataclasses

@@ -32,7 +32,7 @@ class Corrector(Compiled):
 
 
 class CorrectedBlender(Blender, tag="corrected blender"):
-    """The rule never sees the correction, so its weights are those of the pure mix."""
+    """A `Blender` that corrects its weighted average. The rule learns from the uncorrected one."""
 
     corrector: Corrector
     mix_loss: float

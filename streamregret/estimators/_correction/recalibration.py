@@ -26,7 +26,8 @@ class Recalibration(Corrector, tag="recalibration"):
 
     References
     ----------
-    Platt (1999). Probabilistic outputs for support vector machines.
+    Platt (1999). Probabilistic outputs for support vector machines and comparisons to regularized
+    likelihood methods.
     Herbster and Warmuth (1998). Tracking the best expert.
     """
 

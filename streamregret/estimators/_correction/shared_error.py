@@ -44,11 +44,12 @@ TINY = 1e-300
 
 
 class SharedError(Corrector, tag="shared error"):
-    """Predicts the mix's error by a robust Kalman regression, and adds as much of that as has paid.
+    """Predicts the weighted average's error by a robust Kalman regression, and corrects for it.
 
-    Its inputs are the last errors, their means over several spans and for this horizon, the
-    forecasts' level and latest moves, and the mix's distance from a slower one and the average.
-    The horizon is the number of predictions since the last one whose label is known.
+    It applies as much of the correction as has lowered the loss so far. Its inputs are the last
+    errors, their means over several spans and for this horizon, the forecasts' level and latest
+    moves, and the blend's distance from a slower blend and from the plain average. The horizon is
+    the number of predictions since the last one whose label is known.
     """
 
     NOTES = PADDED

@@ -17,10 +17,10 @@ def clipped(value: float, limit: float) -> float:
 
 
 class ErrorCentre(Compiled, tag="error centre"):
-    """A discounted ridge regression for each age group, with Huber's weights.
+    """A discounted ridge regression with Huber's weights, for each age of the newest label.
 
-    Its signals are the mean error, the last two errors' distances from that mean, and the
-    prediction's move since the last label. Each label buys one Gauss-Seidel sweep.
+    Its inputs are the mean error, the last two errors' distances from that mean, and the
+    prediction's move since the last label. It makes one Gauss-Seidel sweep for each label.
     """
 
     bias: float

@@ -36,7 +36,7 @@ def interval(served: Served, row: int) -> tuple[float, float]:
 
 
 class Intervals(Compiled, tag="intervals"):
-    """A row whose quantiles are NaN was served without them, and is passed over."""
+    """Serves quantiles and tracks their coverage. A row whose quantiles are NaN is not counted."""
 
     tracker: QuantileTracker
     windows: tuple[CoverageWindow, ...]

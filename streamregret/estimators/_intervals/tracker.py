@@ -63,8 +63,9 @@ class QuantileTracker(Compiled, tag="quantile tracker"):
 
     References
     ----------
-    [1] Angelopoulos, Candès and Tibshirani, 2023. Conformal PID control for time series prediction.
-    [2] Corsi, 2009. A simple approximate long-memory model of realized volatility.
+    [1] Angelopoulos, Candès and Tibshirani (2023). Conformal PID control for time series
+    prediction.
+    [2] Corsi (2009). A simple approximate long-memory model of realized volatility.
     """
 
     width: int

@@ -11,7 +11,10 @@ Inputs = tuple[IntVector, IntMatrix, Matrix, int]
 
 
 class Feed(BatchDriver):
-    """It holds no state, and is apart from the core so that the core is compiled only once."""
+    """Passes a linear model's forecasts to a learner's core, and labels back to the model.
+
+    It holds no state, and is apart from the core so that the core is compiled only once.
+    """
 
     core: Scorer
     model: RowModel

@@ -1,4 +1,4 @@
-"""Keeps an absurd forecast out of the very prediction that it would wreck."""
+"""Leaves an absurd forecast out of the prediction, before its loss is known."""
 
 import math
 
@@ -10,7 +10,7 @@ ABSURD = 1e4
 
 
 class OutlierFilter(Compiled, tag="outlier filter"):
-    """A rule learns of a forecast only from its loss, which is a round too late.
+    """Finds absurd forecasts. A rule would see them only in their loss, which is a round too late.
 
     A forecast is absurd if its distance from the last label is `ABSURD` times the sum of the
     nearest forecast's distance and the greatest credible step or error so far.

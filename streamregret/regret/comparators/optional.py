@@ -18,21 +18,25 @@ from streamregret.state import record
 @record("comparisons")
 @dataclass(frozen=True)
 class Comparisons:
-    """Further regrets for a tracker or a learner to report.
+    """Asks for further kinds of regret. Pass it as `comparisons=` to a tracker or a learner.
+
+    Each adds fields to the windows of the report.
 
     Parameters
     ----------
     path_budget
-        Adds `budgeted`, the regret against the best path of mixtures whose length A_T is at most
-        this. Staying put has length 1, and each switch adds 1. It is exact while the rounds are
-        held; past that, the lifetime's comes from a grid and may be too low by up to its `gap`.
-        Windows of time do not have it.
+        Adds `budgeted`: the regret against the best sequence of weight vectors whose total movement
+        is at most this. Never moving counts as 1, a switch of candidate adds 1, and moving half of
+        the weight adds a half. It is exact for rounds that fit in an exact window. For a longer
+        lifetime it may be too low by up to its `gap`. Windows of time do not have it.
     swap
-        Adds the lifetime's `internal` and `swap` regret, at O(N^2) a round. A tracker must then
-        be given the `weights` that were served.
+        Adds the lifetime's `internal` and `swap` regret: what moving one candidate's weight to
+        another, or each one's, would have saved. With N candidates a round costs O(N^2). A
+        `RegretTracker` must then be given the `weights` that were served.
     solved
-        For an estimator, adds `convex`, the regret against the best fixed mixture, and for a linear
-        one `linear` and `piecewise`. They are solved for when a detailed report is asked for.
+        For regressors and classifiers, adds `convex`: the regret against the best fixed weighted
+        average of the candidates. Linear models also get `linear` and `piecewise`: against the best
+        linear model, and the best sequence of them. A solver runs for each detailed report.
 
     Examples
     --------

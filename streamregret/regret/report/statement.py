@@ -15,6 +15,26 @@ DECISIVE = 0.3
 
 
 class Statement(NamedTuple):
+    """A report's headline in words. `str` joins the sentences.
+
+    Attributes
+    ----------
+    title
+        The conclusion, in one sentence.
+    details
+        The sentences that support it.
+    advice
+        What to do, or None if there is nothing to do.
+
+    Examples
+    --------
+    >>> import streamregret as sr
+    >>> tracker = sr.RegretTracker()
+    >>> tracker.update_many([2.0] * 1000, {"new": [1.0] * 1000})
+    >>> tracker.report().statement.advice
+    'Serve new, or find out what changed then.'
+    """
+
     title: str
     details: list[str]
     advice: str | None = None

@@ -12,30 +12,58 @@ from streamregret.state import record
 @record("verdict")
 @dataclass(frozen=True)
 class Verdict:
-    """Whether a challenger is beating what is served. `str` gives it as a sentence."""
+    """The alert's answer: whether a challenger is beating what is served. `str` puts it in words.
+
+    Attributes
+    ----------
+    state
+        "losing" if a challenger is better by more than the margin. "ok" if none is, and one with
+        50% less loss would have been detected by now. Otherwise "not_enough_data".
+    candidate
+        Of the challengers that are winning, the one that has done best.
+    since
+        The round at which it most likely began to win.
+    since_time
+        That round's event time.
+    regret
+        What has been lost to it since then.
+    lower_bound
+        The least that the expected regret since then can be. It holds however often it is read.
+    lift
+        The regret as a fraction of the served loss or reward.
+    detectable
+        The smallest lift that would have been detected by now, for the median challenger.
+    evidence
+        Progress toward an alarm, from 0 to 1.
+    episodes
+        How often the state has turned to "losing".
+    audit
+        For a log of rewards, whether its propensities have "passed" or "failed" their test.
+    reason
+        Why there is no verdict, if it is not just that there are too few rounds.
+
+    Examples
+    --------
+    >>> import streamregret as sr
+    >>> tracker = sr.RegretTracker()
+    >>> tracker.update_many([2.0] * 1000, {"new": [1.0] * 1000})
+    >>> alert = tracker.report().alert
+    >>> alert.state, alert.candidate, alert.lift
+    ('losing', 'new', 0.5)
+    """
 
     state: Literal["ok", "losing", "not_enough_data"] = "not_enough_data"
     candidate: Hashable = None
-    """Of the challengers that are winning, the one that has done best."""
     since: int | None = None
-    """The round at which it most likely began to win."""
     since_time: float | None = None
     regret: float | None = None
-    """What has been lost to it since then."""
     lower_bound: float | None = None
-    """The least that the expected regret can be. It holds however often it is read."""
     lift: float | None = None
-    """The regret as a fraction of the served loss or reward."""
     detectable: float | None = None
-    """The smallest lift that the rounds so far could have shown, for the median challenger."""
     evidence: float = 0.0
-    """Progress toward an alarm, from 0 to 1."""
     episodes: int = 0
-    """How often the state has turned to losing."""
     audit: Literal["passed", "failed"] | None = None
-    """For logged rewards, whether the propensities add up."""
     reason: str | None = None
-    """Why there is no verdict, where there is more to say than that it is early."""
 
     def __str__(self) -> str:
         if self.audit == "failed":

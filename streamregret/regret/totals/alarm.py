@@ -1,7 +1,7 @@
-"""The alert of a total, read afresh from its buckets.
+"""The alert for a total over streams, computed from its buckets each time that it is read.
 
-A stream's alert bets as its rounds come. Those of a total come in many places, so this asks of
-each bucket what bets of every size, placed then, would have won by now.
+A stream's alert is updated round by round. A total has only sums, so for each bucket this computes
+the evidence that the same test would have gathered had it started there.
 """
 
 import math

@@ -8,7 +8,7 @@ from streamregret.state import Stateful
 
 
 class LogTotals(Stateful, tag="log totals"):
-    """A log that cannot speak for a challenger in one stream cannot in the total either."""
+    """Adds up logged rewards. A challenger with no estimate in one stream has none in the total."""
 
     _stored = "sums size energy lowest refusals failure"
 

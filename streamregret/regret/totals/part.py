@@ -25,7 +25,7 @@ class Settings(NamedTuple):
 
 
 class Contribution(NamedTuple):
-    """It is only lent: a summary reads it at once."""
+    """One stream's sums. They are not copied, so a summary must add them at once."""
 
     settings: Settings
     names: Sequence[Hashable]

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamregret.compiled import IntVector, grown
 from streamregret.compiled.lanes import WIDTH
+from streamregret.docstrings import ROUND, shared
 from streamregret.regret import times
 from streamregret.regret.report import Report, Standing
 from streamregret.regret.report.parts import Correcting, Coverage
@@ -38,6 +39,8 @@ FINENESS = 4.0
 
 @dataclasses.dataclass
 class SlotNames:
+    """The candidates' names, in the form that the readers of windows take."""
+
     names: list[Hashable]
 
     def name(self, slot: int) -> Hashable:
@@ -45,17 +48,17 @@ class SlotNames:
 
 
 class RegretSummary(Stateful, tag="regret summary"):
-    """The sums behind one report over many streams, such as keys, partitions or processes.
+    """Adds up the regret of many streams, such as keys, partitions or processes, into one report.
 
-    Summaries add with `+`, and can be saved or pickled. Lifetime sums are exact. The windows, the
-    comparators and the alert run on buckets of event time, so a shock that hits every stream
-    counts as one. Without times, the streams are taken to have run side by side. Segments
-    of one name are added up too, until there are as many as a stream may have.
+    Summaries add with `+`, and can be saved or pickled, so they can come from other processes.
+    Lifetime sums are exact. The windows and the alert work on buckets of event time, kept as in an
+    exponential histogram, so a shock that hits every stream counts once. Without times, the streams
+    are taken to have run side by side. Segments with the same name are added up too.
 
     Parameters
     ----------
     streams
-        Trackers, learners or summaries. The first gives the windows and the alert's settings.
+        Trackers, learners, policies or summaries. The first sets the windows and the alert.
 
     Examples
     --------
@@ -65,6 +68,10 @@ class RegretSummary(Stateful, tag="regret summary"):
     >>> west.update(3.0, {"a": 4.0, "b": 2.5})
     >>> (east.summary() + west.summary()).report().windows["all"].static
     Static(regret=1.0, candidate='a')
+
+    References
+    ----------
+    Datar, Gionis, Indyk and Motwani (2002). Maintaining stream statistics over sliding windows.
     """
 
     _stored = """
@@ -151,8 +158,14 @@ class RegretSummary(Stateful, tag="regret summary"):
             self._counts[what] = self._counts.get(what, 0) + count
         self._challengers.update(filter(self._index.__contains__, part.challengers))
 
+    @shared(ROUND)
     def report(self, detail: bool = True) -> Report:
-        """The report on all the streams together."""
+        """Return one `Report` on all the streams together.
+
+        Parameters
+        ----------
+        {detail}
+        """
         report = self._whole(detail)
         report.segments.update((name, each.report(detail)) for name, each in self._segments.items())
         return report
@@ -166,6 +179,7 @@ class RegretSummary(Stateful, tag="regret summary"):
         return read._report(self._settings, detail)
 
     def standing(self) -> Standing:
+        """Return a `Standing`: the static regret and the alert of all the streams together."""
         report = self._whole(detail=False)
         whole, verdict = report.windows[LIFETIME], (report.alert, report.headline)
         return Standing(report.rounds, whole.static, *verdict, whole.loss, time=report.time)

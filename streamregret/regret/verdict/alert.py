@@ -11,20 +11,27 @@ from streamregret.state import record
 @record("alert")
 @dataclass(frozen=True)
 class Alert:
-    """When to say that what is served is losing. Pass it as `alert=` to a tracker or a learner.
+    """The settings of the alert. Pass it as `alert=` to a tracker, a learner or a policy.
+
+    The alert fires when a challenger has lately been beating what is served, by more than the
+    margin and more than chance explains. It is a Shiryaev-Roberts e-detector: a sequential test
+    that may be read after every round. `report().alert` has its verdict.
 
     Parameters
     ----------
     margin
         How much better a challenger must be, as a fraction of the served loss or reward.
     budget
-        The least mean wait between false alarms, for all challengers together: a number of
-        rounds, or a span of event time such as "90d".
+        The least mean wait between false alarms, for all challengers together: a number of rounds,
+        or a span of event time such as "90d". Ten times the budget delays an alarm by about a
+        fifth.
     hold
-        The least event time for which an alarm stays up, when rounds have times.
+        The least event time for which an alarm stays up, when rounds have times: seconds, or a span
+        such as "5m". Keep it above the interval between scrapes.
     block
-        Bets on losses are settled twice in each block of this many rounds. How long errors persist
-        is learnt, up to about eight blocks. Logged rewards need no blocks.
+        The evidence from losses is updated twice in each block of this many rounds. The test allows
+        for errors that stay correlated for up to about eight blocks, so raise it for slower ones.
+        Policies and logs of rewards do not use it.
     memory
         A challenger's rare huge losses count against it for one to two times this many rounds.
 
@@ -37,6 +44,11 @@ class Alert:
     >>> verdict = tracker.report().alert
     >>> verdict.state, verdict.candidate, verdict.since
     ('losing', 'challenger', 1281)
+
+    References
+    ----------
+    Shin, Ramdas and Rinaldo (2024). E-detectors: a nonparametric framework for sequential change
+    detection.
     """
 
     margin: float = 0.05

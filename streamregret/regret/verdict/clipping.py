@@ -1,4 +1,4 @@
-"""Where each candidate's regrets are clipped, and what it is charged for that."""
+"""Clips each round's regret for the alert, and makes up for the bias that clipping causes."""
 
 from typing import Any
 
@@ -24,11 +24,12 @@ SAFETY = 3.0
 
 
 class Clipping(Compiled, tag="clipping"):
-    """Outcomes are clipped to one `unit`, so that no single round decides.
+    """Clips outcomes to one `unit`, so that no single round can raise an alarm.
 
-    That is fair to symmetric noise however heavy its tails, but flatters a challenger that wins
-    small and loses big. So what clipping forgives is a debt, paid off over the next few hundred
-    rounds, and disasters are charged as an insurer would, over all the rounds in `memory`.
+    That is unbiased for symmetric noise, however heavy its tails, but favours a challenger that
+    usually wins a little and sometimes loses a lot. So the loss that is clipped off is charged to
+    it over the next few hundred rounds, and its rare huge losses are spread over all the rounds in
+    `memory`.
     """
 
     memory: int

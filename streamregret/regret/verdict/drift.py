@@ -39,20 +39,21 @@ class PairedLosses(Compiled, tag="paired losses"):
 
 
 class RegretAlarm(Stateful, base.DriftDetector, tag="regret alarm"):
-    """Detects that a loss has risen above a challenger's, or else above its own past mean.
+    """A river drift detector that fires when a loss rises above a challenger's, or its own mean.
 
-    It starts afresh after each detection, as river's detectors do. A fall is not a drift, and a
-    loss that is not finite is passed over. Prefer a challenger where there is one: what hurts
-    both models alike, such as a daily cycle, then raises no alarm.
+    It is a Shiryaev-Roberts e-detector, and starts afresh after each detection. A fall in the loss
+    is not a drift, and a loss that is not finite is skipped. Give a challenger's loss if you have
+    one: whatever hurts both models alike, such as a daily cycle, then raises no alarm.
 
     Parameters
     ----------
     margin
-        How much lower the challenger's loss must be, as a fraction of the loss.
+        How much lower the challenger's loss, or the past mean, must be, as a fraction of the loss.
     budget
         The least mean number of updates between false alarms.
     block
-        Bets are settled twice in each block of this many updates.
+        The evidence is updated twice in each block of this many updates. The test allows for losses
+        that stay correlated for up to about eight blocks, so raise it for slower ones.
 
     Examples
     --------
@@ -62,6 +63,11 @@ class RegretAlarm(Stateful, base.DriftDetector, tag="regret alarm"):
     ...     if alarm.drift_detected:
     ...         print(t)
     3103
+
+    References
+    ----------
+    Shin, Ramdas and Rinaldo (2024). E-detectors: a nonparametric framework for sequential change
+    detection.
     """
 
     _stored = "_alert _pair _drift_detected"
@@ -75,7 +81,16 @@ class RegretAlarm(Stateful, base.DriftDetector, tag="regret alarm"):
         self._pair = PairedLosses(self._alert)
 
     def update(self, x: float, challenger: float | None = None) -> None:
-        """Take a model's loss or error, and perhaps a challenger's on the same example."""
+        """Take one example's loss, and set `drift_detected`.
+
+        Parameters
+        ----------
+        x
+            The model's loss or error.
+        challenger
+            Another model's loss on the same example. None compares with the mean of the earlier
+            `x`.
+        """
         if self._drift_detected:
             self._pair = PairedLosses(self._alert)
         self._drift_detected = self._pair.push(x, challenger or 0.0, challenger is not None)

@@ -1,4 +1,7 @@
-"""Shiryaev-Roberts e-detectors, one for each candidate, with the account of each alarm."""
+"""Shiryaev-Roberts e-detectors, one for each candidate, and the details of each alarm.
+
+They test by betting: a stake grows if a challenger keeps winning, and its growth is the evidence.
+"""
 
 import math
 from typing import Any
@@ -32,8 +35,8 @@ class Evidence(Compiled, tag="evidence"):
 
     References
     ----------
-    Shin, Ramdas and Rinaldo. E-detectors: a nonparametric framework for sequential change
-    detection. 2023.
+    Shin, Ramdas and Rinaldo (2024). E-detectors: a nonparametric framework for sequential change
+    detection.
     """
 
     budget: float

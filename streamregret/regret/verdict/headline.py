@@ -1,4 +1,4 @@
-"""From the alert and the leaderboard to one headline, which is never falsely calm."""
+"""Combines the alert and the leaderboard into a headline. It says "ok" only on enough evidence."""
 
 from collections.abc import Container, Hashable, Sequence
 from typing import NamedTuple

@@ -23,7 +23,7 @@ STEADY = 0.25
 
 
 class Leaderboard(Compiled):
-    """Room to read a histogram's candidates into. All are sums over a candidate's own rounds."""
+    """Scratch space in which to rank a histogram's candidates. Each sum is over its own rounds."""
 
     margin: float
     streams: float

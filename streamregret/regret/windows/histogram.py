@@ -21,7 +21,7 @@ class Histogram(Compiled, tag="histogram"):
 
     References
     ----------
-    Datar, Gionis, Indyk and Motwani. Maintaining stream statistics over sliding windows. 2002.
+    Datar, Gionis, Indyk and Motwani (2002). Maintaining stream statistics over sliding windows.
     """
 
     total_rounds: int

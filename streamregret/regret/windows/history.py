@@ -1,4 +1,4 @@
-"""The bounded, thinned past that the figures draw. It is kept by rounds, never by the clock."""
+"""A bounded sample of each window's past, for the figures. It is sampled by round, not by time."""
 
 import math
 
@@ -15,10 +15,10 @@ SLICES = 32
 
 
 class Marks(Compiled, tag="marks"):
-    """Readings of the four regrets, one in every `stride` chances.
+    """Samples of the four regrets. Of those that are offered, it keeps one in every `stride`.
 
-    When they fill up, every other one goes and the stride doubles. Once it is at its longest, the
-    oldest go instead.
+    When it is full, every other sample is dropped and the stride doubles. Once the stride is at its
+    longest, the oldest are dropped instead.
     """
 
     stride: int

@@ -1,4 +1,4 @@
-"""Rolling windows: how they are named, and the two ways in which they remember."""
+"""Rolling windows. A short one keeps its rounds, and a long or timed one keeps summaries."""
 
 import datetime as dt
 import math

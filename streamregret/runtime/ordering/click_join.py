@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from streamregret.docstrings import LOGGED, ROUND, shared
 from streamregret.offpolicy import controls
 from streamregret.offpolicy.impression import Shown, checked_reward, shown
 from streamregret.offpolicy.tracker import OffPolicyTracker
@@ -25,20 +26,21 @@ _DECODER = msgspec.msgpack.Decoder(Shown)
 class ClickJoin(Delegating, Stateful, tag="click join"):
     """Matches late, early and repeated clicks to impressions, and feeds an `OffPolicyTracker`.
 
-    Every impression waits equally long, clicked or not: releasing clicks at once would overstate
-    the click rate. Any thread may call it.
+    Each impression waits for `wait`, and is then recorded with its click, or else with a reward of
+    0. A clicked one waits as long as the others, since recording clicks sooner would overstate the
+    click rate. Any thread may call it.
 
     Parameters
     ----------
     tracker
-        By default, one with the default settings.
+        The `OffPolicyTracker` to feed. None makes one with the default settings.
     wait
-        How long after its impression a click counts, in event time.
+        How long after its impression a click counts, in event time: seconds, or such as "10m".
     grace
-        How far out of order events may arrive.
+        How far out of order events may arrive, in the same form.
     max_pending
-        The most impressions that wait. Past it new ones are dropped, and counted as evicted:
-        dropping the oldest would let none reach the end of its wait.
+        The most impressions that can wait. Past it, new ones are dropped and counted as "evicted".
+        Dropping the oldest would let none reach the end of its wait.
 
     Examples
     --------
@@ -71,6 +73,7 @@ class ClickJoin(Delegating, Stateful, tag="click join"):
     def _restore(self) -> None:
         self._lock = new_lock()
 
+    @shared(LOGGED)
     def impression(
         self,
         id: Hashable,
@@ -81,10 +84,15 @@ class ClickJoin(Delegating, Stateful, tag="click join"):
         segment: Hashable = None,
         **choices: Any,
     ) -> None:
-        """Note a shown item. Each item of a list needs an id of its own.
+        """Record that an item was shown.
 
-        It takes `item`, `choices`, `position`, `expected` and `segment` as
-        `OffPolicyTracker.update` does.
+        Parameters
+        ----------
+        id
+            The id that its click will carry. Each item of a list needs an id of its own.
+        time
+            The event time: a datetime, ISO 8601 text or a Unix timestamp.
+        {propensity, probabilities, segment, item, choices, position, expected}
         """
         record = msgspec.msgpack.encode(shown(propensity, probabilities, **choices))
         entry = Entry(str(id), seconds := _seconds(time), ticket=record)
@@ -96,19 +104,35 @@ class ClickJoin(Delegating, Stateful, tag="click join"):
                 self._join.add_prediction(entry)
 
     def click(self, id: Hashable, time: Any, reward: float = 1.0) -> None:
-        """Note the reward for the impression with this id. Only the first counts."""
+        """Record a click. Only the first for each impression counts.
+
+        Parameters
+        ----------
+        id
+            The impression's id.
+        time
+            The click's event time.
+        reward
+            What the click is worth.
+        """
         entry = Entry(str(id), seconds := _seconds(time), checked_reward(reward))
         with self._lock:
             self._tick(seconds)
             self._join.add_label(entry)
 
     def finish(self) -> None:
-        """Score the impressions that still wait, as when the log has ended."""
+        """Score the impressions that are still waiting. Call it when the log has ended."""
         with self._lock:
             self._score(self._join.drain())
 
+    @shared(ROUND)
     def report(self, detail: bool = True) -> Report:
-        """The tracker's report, with what became of the events among its `counts`."""
+        """Return the tracker's `Report`. Its `counts` also say what became of the events.
+
+        Parameters
+        ----------
+        {detail}
+        """
         report = self.tracker.report(detail)
         with self._lock:
             counts = report.counts | self._join.counts | {"waiting": len(self._join)}
