@@ -23,12 +23,12 @@ AnyLearner = BatchLearner[Any]
 
 def hold(learner: AnyLearner, x: Features, time: float | None) -> tuple[Any, int]:
     """Predict, and return the prediction with the row that keeps it until `settle`."""
-    state, pending = learner._tracking, learner._pending
+    state, pending, served = learner._tracking, learner._pending, learner._core.served
     with state.lock:
         learner._free_spare()
-        row, learner._core.served.identified = pending.spare, True
-        prediction = learner._serve(x, row, state.time(time, False))
-        pending.spare = pending.take_row(learner._core.served)
+        served.expect_labels()
+        prediction = learner._serve(x, row := pending.spare, state.time(time, False))
+        pending.spare = pending.take_row(served)
     return prediction, row
 
 
@@ -62,7 +62,7 @@ def replay(
         learner._spill()
         if state.timed and np.isnan(times[labelled]).any():
             return None
-        learner._core.served.identified = True
+        learner._core.served.expect_labels()
         given = Circumstances(times, w, state.codes(segments, y.size), bounds)
         return learner._replay(table, y, given, route)
 

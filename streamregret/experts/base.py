@@ -87,7 +87,7 @@ class Rule(PublicCompiled, base.Base):
 
     @kernel
     def observe_error(self, loss: float) -> None:
-        """Take the `loss` of a regressor's served prediction, before `update`. Few rules need it."""
+        """Take the `loss` of a regressor's prediction, before `update`. Few rules need it."""
 
     def bounds(self, switches: int) -> dict[str, float]:
         """Return the proved bound on each kind of lifetime regret, or {} if there is none.

@@ -20,8 +20,13 @@ class ProvedRule(Rule):
     this hides is added to the bounds.
 
     Every bound assumes that each round is learnt before the next is served, and that the losses
-    never collapse to far below B. Unless the subclass sets `sleeps`, it also assumes that the same
-    candidates are present throughout.
+    never collapse to far below B.
+
+    Attributes
+    ----------
+    sleeps
+        Whether the bounds hold when candidates are absent. If not, they assume that the same
+        candidates are present throughout.
     """
 
     sleeps: ClassVar[bool] = False

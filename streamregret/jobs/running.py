@@ -39,7 +39,7 @@ def run(
     config
         The path of a TOML job file. The other arguments override it.
     settings
-        Any setting of a job file. `streamregret run --help` lists them, and the usual ones follow.
+        Any setting of a job file. The usual ones follow.
 
     Other Parameters
     ----------------

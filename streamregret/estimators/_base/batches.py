@@ -70,7 +70,8 @@ class BatchLearner(MatchingLearner[Prediction]):
         with self._tracking.lock:
             given = Circumstances(times, None, self._tracking.codes(segment, count))
             self._spill()
-            core.served.identified |= ids is not None
+            if ids is not None:
+                core.served.expect_labels()
             rows = self._pending.take_rows(core.served, count)
             try:
                 self._serve_many(table, np.array(rows, np.int64), given)

@@ -59,7 +59,7 @@ class MatchingLearner(Learner[Prediction]):
     def _remember(self, x: Features, id: Hashable) -> None:
         served = self._core.served
         if id is not None:
-            served.identified = True
+            served.expect_labels()
         self._pending.remember(served, x, id)
 
     @shared(PREDICTING)

@@ -39,7 +39,7 @@ class Served(Compiled, tag="served"):
     wait: float
     """The longest `delay` of late."""
     identified: bool
-    """Whether predictions have had ids, or a job has held them, and so are not mere queries."""
+    """Whether every prediction is meant to get a label. `expect_labels` sets it."""
 
     def __init__(self, views: int) -> None:
         self.present = np.zeros((1, 1))
@@ -63,6 +63,11 @@ class Served(Compiled, tag="served"):
         """Add a class, to which every earlier forecast gave no chance."""
         self.forecasts = np.pad(self.forecasts, [(0, 0), (0, 1), (0, 0)])
         self.predictions = np.pad(self.predictions, [(0, 0), (0, 0), (0, 1)])
+
+    @kernel
+    def expect_labels(self) -> None:
+        """Note that predictions have ids, or that a run holds them, so none is a mere query."""
+        self.identified = True
 
     @kernel
     def stamp(self, row: int) -> None:

@@ -180,9 +180,7 @@ class RegretSummary(Stateful, tag="regret summary"):
 
     def standing(self) -> Standing:
         """Return a `Standing`: the static regret and the alert of all the streams together."""
-        report = self._whole(detail=False)
-        whole, verdict = report.windows[LIFETIME], (report.alert, report.headline)
-        return Standing(report.rounds, whole.static, *verdict, whole.loss, time=report.time)
+        return self._whole(detail=False).standing()
 
     def _report(self, settings: Settings, detail: bool) -> Report:
         histogram, names, slots = self._histogram, self._names, SlotNames(self._names)

@@ -23,8 +23,7 @@ class Alert:
         How much better a challenger must be, as a fraction of the served loss or reward.
     budget
         The least mean wait between false alarms, for all challengers together: a number of rounds,
-        or a span of event time such as "90d". Ten times the budget delays an alarm by about a
-        fifth.
+        or a span of event time such as "90d". A larger budget makes alarms a little later.
     hold
         The least event time for which an alarm stays up, when rounds have times: seconds, or a span
         such as "5m". Keep it above the interval between scrapes.

@@ -7,7 +7,7 @@ from streamregret.regret import times
 from streamregret.regret.report import wording
 from streamregret.regret.report.parts import Headline
 from streamregret.regret.report.verdict import Verdict
-from streamregret.regret.verdict.leaderboard import BETTER, STANDINGS, UNDECIDED, Leaderboard
+from streamregret.regret.verdict.leaderboard import BETTER, UNDECIDED, Leaderboard
 from streamregret.regret.verdict.silence import DEPARTED_AFTER, is_silent
 from streamregret.regret.windows.histogram import Histogram
 
@@ -46,12 +46,12 @@ def judge(
     if alert.state == "losing":
         return alert, Headline("losing", alert.candidate, alert.lift, alert.since, alert.since_time)
 
-    leads: dict[str, list[Lead]] = {BETTER: [], UNDECIDED: []}
+    leads: dict[int, list[Lead]] = {BETTER: [], UNDECIDED: []}
     regrets = board.regret.tolist()
     for slot in slots:
         if regrets[slot] > 0 and now - heard[slot] < DEPARTED_AFTER * board.streams:
             size = abs(float(board.loss[slot]) + regrets[slot]) or regrets[slot]
-            leads.get(STANDINGS[board.standing[slot]], []).append(Lead(regrets[slot] / size, slot))
+            leads.get(board.standing[slot], []).append(Lead(regrets[slot] / size, slot))
     if leads[BETTER]:
         lift, slot = max(leads[BETTER])
         return alert, Headline("behind", names[slot], lift, *_since(histogram, slot))

@@ -13,9 +13,8 @@ from streamregret.regret.verdict.detector import LARGE_LIFT, PROBATION
 from streamregret.regret.verdict.rewards import LoggedRewards
 from streamregret.regret.windows.histogram import Histogram
 
-STANDINGS = UNDECIDED, BETTER, WORSE, EQUIVALENT = "undecided", "better", "worse", "equivalent"
-AT_UNDECIDED, AT_BETTER, AT_WORSE, AT_EQUIVALENT = range(len(STANDINGS))
-"""Their places in `STANDINGS`, for kernels."""
+STANDINGS = "undecided", "better", "worse", "equivalent"
+UNDECIDED, BETTER, WORSE, EQUIVALENT = range(len(STANDINGS))
 FEWEST_ROUNDS = 24
 MATURE_ROUNDS, MATURE_REWARDS = 330, 25
 STEADY = 0.25
@@ -79,7 +78,7 @@ class Leaderboard(Compiled):
         for i in range(self.rounds.size):
             candidates += self.rounds[i] > 0
         for i in range(self.rounds.size):
-            self.standing[i], self.lower[i], self.upper[i] = AT_UNDECIDED, -math.inf, math.inf
+            self.standing[i], self.lower[i], self.upper[i] = UNDECIDED, -math.inf, math.inf
             if self.logged and math.isnan(self.jumps[i]):
                 self.regret[i] = math.nan
             elif self.rounds[i] > 0 and (everyone or self._may_matter(i)):
@@ -167,13 +166,13 @@ class Leaderboard(Compiled):
     @kernel
     def _place(self, i: int) -> int:
         if self.rounds[i] < FEWEST_ROUNDS:
-            return AT_UNDECIDED
+            return UNDECIDED
         allowed = self.margin * abs(self.loss[i] + self.regret[i])
         if -allowed <= self.lower[i] and self.upper[i] <= allowed:
-            return AT_EQUIVALENT
+            return EQUIVALENT
         if self.lower[i] > 0:
-            return AT_BETTER
-        return AT_WORSE if self.upper[i] < 0 else AT_UNDECIDED
+            return BETTER
+        return WORSE if self.upper[i] < 0 else UNDECIDED
 
 
 def leaderboard(width: int) -> Leaderboard:
