@@ -153,7 +153,8 @@ def test_a_rule_lists_none_of_its_working_state_and_keeps_it():
     rule = sr.experts.Hedge()
     assert not {"regret", "gaps", "reindex", "_fields"} & {*dir(rule), *dir(type(rule))}
     assert rule.gaps == 0
-    assert "weigh(self, present" in pydoc.render_doc(type(rule), renderer=pydoc.plaintext)
+    shown = pydoc.render_doc(type(rule), renderer=pydoc.plaintext)
+    assert re.search(r"weigh\([ |\n]*self,[ |\n]*present", shown)
 
 
 def test_a_shared_description_must_exist():
