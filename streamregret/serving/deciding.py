@@ -1,11 +1,11 @@
 """What a replica of a policy does with each request."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
+from streamregret.bandit import controls
 from streamregret.bandit.decisions import WHICH_ARMS
 from streamregret.bandit.offers import Offer
 from streamregret.offpolicy.impression import checked_reward
@@ -13,17 +13,14 @@ from streamregret.runtime.decode.records import check_depth
 from streamregret.runtime.logs.records import (
     DecisionRecord,
     ItemId,
-    ItemsRecord,
     Reward,
     RewardRecord,
 )
 from streamregret.runtime.logs.service import field
 from streamregret.serving.log import Receipt
 from streamregret.serving.messages import DecideRequest, Items, RewardRequest, ServedDecision
-from streamregret.serving.service import LARGEST_RECORD, Service, TooLarge, encode, id_text
+from streamregret.serving.service import Service, encode, id_text
 
-ITEMS_BYTES = LARGEST_RECORD // 4
-"""Of one record of items, so that applying it holds up no decision for long."""
 _SCALARS = {float, int, str, bool}
 _read_ids = msgspec.json.Decoder(list[ItemId]).decode
 
@@ -40,7 +37,7 @@ def decide(service: Service, request: DecideRequest, body: bytes) -> tuple[Serve
         snapshot, adapter = service.snapshot, service.adapter(key)
         k = adapter.k if request.k is None else request.k
         on_offer = Offer(request.arms, snapshot.catalogue)
-        draw, arms, propensities = adapter.learner.draw(on_offer, request.context, k)
+        draw, arms, propensities = controls.draw(adapter.learner, on_offer, request.context, k)
         shown = _read_ids(encode(arms))
         one_line = body.replace(b"\n", b" ").replace(b"\r", b" ")
         parts: Any = Raw(encode(draw.notes())), Raw(one_line)
@@ -80,23 +77,5 @@ def _reward(given: Any) -> Reward:
 
 
 def register(service: Service, items: Items, _: bytes) -> tuple[None, Receipt]:
-    """The items can be offered here at once, and on other replicas with the next snapshot."""
     check_depth([items])
-    parts, receipt = [*_parts(items)], None
-    with service.lock:
-        service.snapshot.catalogue.register(items)
-        for part in parts:
-            receipt = service.log_items(ItemsRecord(service.now(), part))
-        service.requests["items"] += 1
-    return None, receipt
-
-
-def _parts(items: Items) -> Iterator[Items]:
-    if (size := len(encode(items))) <= ITEMS_BYTES:
-        yield items
-    elif len(items) == 1:
-        raise TooLarge(f"the item {next(iter(items))!r} has {size:,} bytes, over {ITEMS_BYTES:,}")
-    else:
-        pairs = [*items.items()]
-        yield from _parts(dict(pairs[: len(pairs) // 2]))
-        yield from _parts(dict(pairs[len(pairs) // 2 :]))
+    return None, service.register(items)

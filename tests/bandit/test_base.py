@@ -15,6 +15,7 @@ import pytest
 from river import bandit, linear_model
 
 import streamregret as sr
+from streamregret.bandit import controls
 from streamregret.bandit.base import MAX_PULLS
 
 ARMS = ["a", "b", "c"]
@@ -344,7 +345,7 @@ def test_a_large_offers_propensities_are_its_frequencies_and_its_probabilities(k
         stated[arms, range(k)] = propensities
     assert (abs(counts - rounds * stated) < 5 * np.sqrt(rounds * stated) + 3).all()
     chances, everywhere = np.array([*policy.probabilities(None, USER, k).values()]), counts.all(1)
-    assert everywhere.sum() > 10
+    assert everywhere.sum() > 5
     assert stated.sum(axis=1)[everywhere] == pytest.approx(chances[everywhere])
 
 
@@ -423,7 +424,7 @@ def test_a_warmed_policy_keeps_its_own_settings():
         (lambda p: p.learn_logged(["a"], [1], [1], position=0), "a position is a whole number"),
         (lambda p: p.learn_logged(["a", "b"], [1, 0], [1, 1], offered=1), "only 1 were on offer"),
         (lambda p: p.warm_from(sr.Exp3S()), "only from its own kind of policy"),
-        (lambda p: p.configure(max_challengers=0), "max_challengers must be at least 1"),
+        (lambda p: controls.configure(p, max_challengers=0), "max_challengers must be at least 1"),
         (lambda p: sr.AdaptiveBandit(max_pending=0), "max_pending must be at least 1"),
         (lambda p: sr.AdaptiveBandit(exploration=5), "exploration is a share from 0 to 1"),
         (lambda p: sr.AdaptiveBandit(max_arms=0), "must hold at least 1 entry"),

@@ -24,7 +24,7 @@ from streamregret.compiled import IntVector, Vector, kernel
 HOPE, MOST_HOPE = 4.0, 4.0
 """Optimism grows by HOPE deviations for each by which a user's categories and flags earn more than
 usual, up to MOST_HOPE. The arms shown to them share the credit for that, so the rest look poor."""
-SHARPNESS = 4.0
+SHARPNESS = 2.0
 """Optimism explores already, so the evidence of a gap between scores counts this many times."""
 RECENT = 1500
 """The rounds over which filters are compared."""
@@ -95,7 +95,9 @@ class Bilinear(Strategy, tag="bilinear"):
             sampler.scores[i], sampler.chances[i] = mean + hope * math.sqrt(variance), variance
         bar = sampler.bar(k)
         for i in range(arms.size):
-            sampler.chances[i] = SHARPNESS * (sampler.scores[i] - bar) ** 2 / sampler.chances[i]
+            sampler.chances[i] = (
+                SHARPNESS * (sampler.scores[i] - bar) ** 2 / sampler.chances[i]
+            )
         sampler.weigh(bar)
         if self.rewards.dry:  # It may be only the favourites that have stopped paying.
             for i in range(arms.size):

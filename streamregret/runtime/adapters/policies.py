@@ -1,12 +1,12 @@
 """Rounds in which a bandit policy answers a request or reads a decision, and hears the reward."""
 
-import logging
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec import Raw
 
+from streamregret.bandit import controls
 from streamregret.bandit.base import Policy, length
 from streamregret.bandit.decisions import Draw
 from streamregret.bandit.features import NO_FEATURES, flatten
@@ -19,6 +19,7 @@ from streamregret.runtime.adapters.base import (
     LearnerAdapter,
     parse_rows,
     tracking,
+    tunable,
 )
 from streamregret.runtime.batches import PARSED, Events
 from streamregret.runtime.decode.cells import shown
@@ -29,8 +30,6 @@ from streamregret.runtime.logs.lessons import Lesson
 from streamregret.runtime.logs.reader import LogReader
 from streamregret.runtime.logs.records import DecisionRecord
 from streamregret.runtime.logs.warm_start import trained_policy
-
-log = logging.getLogger("streamregret")
 
 NO_ARMS = 'a request needs "arms": a list of ids, or of objects that each have an "id"'
 OR_A_LOG = "a row of a log needs the shown item and its propensity (--item, --propensity)"
@@ -73,8 +72,8 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
 
     OUTPUTS = ("arms", "propensities")
     _stored = "k served settled waiting hears_of_misses is_cost lessons logged_reward"
-    _transient = "_reader _has_items _warned"
-    _has_items = _warned = False
+    _transient = "_reader _has_items"
+    _has_items = False
     learner: Policy
 
     def __init__(self, job: Job, kind: Callable[..., Policy]) -> None:
@@ -88,11 +87,12 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
         self.logged_reward, self._reader = 0.0, LogReader(job)
 
     def adopt(self, fresh: Self) -> None:
-        super().adopt(fresh)
+        controls.configure(self.learner, **tunable(fresh.learner))
         self.k, self.hears_of_misses = fresh.k, self.hears_of_misses or fresh.hears_of_misses
 
     def prepare(self, events: Events) -> dict[int, ValueError]:
         reader, catalogue, offer = self._reader, self.catalogue, None
+        contextual = controls.is_contextual(self.learner)
 
         def parse(x: Features) -> DecisionRecord | LoggedDecision | PolicyRequest:
             nonlocal offer
@@ -106,7 +106,7 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
                 raise ValueError(f"{NO_ARMS}, not {shown(arms)}; {OR_A_LOG}")
             offer = offer if offer and offer.repeats(arms, catalogue) else Offer(arms, catalogue)
             k = length(int(k) if type(k) is float and k.is_integer() else k, offer)
-            return PolicyRequest(offer, flatten(x) if self.learner.contextual else NO_FEATURES, k)
+            return PolicyRequest(offer, flatten(x) if contextual else NO_FEATURES, k)
 
         return parse_rows(events, parse)
 
@@ -135,7 +135,7 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
             arms, propensities = [*parsed.shown], parsed.propensities
             ticket = _encode(self._lesson(parsed))
         else:
-            ticket, arms, propensities = self.learner.draw(*parsed)
+            ticket, arms, propensities = controls.draw(self.learner, *parsed)
         self.served, self.waiting = self.served + 1, self.waiting + 1
         return (arms, propensities), ticket
 
@@ -148,16 +148,11 @@ class PolicyAdapter(LearnerAdapter, tag="policy adapter"):
         if isinstance(decision, Lesson):
             self._teach(decision, reward)
         else:
-            self.learner.settle(decision, reward, time)
+            controls.settle(self.learner, decision, reward, time)
         self.settled += 1
         self.hears_of_misses |= not y or (isinstance(y, float) and y < 0)
-        if self.hears_of_misses or not TELLING <= self.settled < self.served / 2:
-            return
-        if decision is ticket or isinstance(decision, Lesson):
+        if not self.hears_of_misses and TELLING <= self.settled < self.served / 2:
             raise JobError(ONLY_CLICKS)
-        if not self._warned:  # A service must go on.
-            log.warning("The policy may be misled: %s.", ONLY_CLICKS)
-            self._warned = True
 
     def _lesson(self, decision: LoggedDecision) -> Lesson:
         self.lessons += 1
