@@ -196,7 +196,8 @@ def _service_log(log: pd.DataFrame) -> Iterator[bytes]:
     for t, row in enumerate(log.itertuples()):
         user = {"likes": row.likes, "age": row.age}
         draw, shown, propensities = controls.draw(replica, Offer(arms), user, 1)
-        raws = (msgspec.Raw(msgspec.json.encode(each)) for each in (draw.notes(), user, arms))
+        request = {"context": user, "arms": arms}
+        raws = (msgspec.Raw(msgspec.json.encode(each)) for each in (draw.notes(), request))
         yield encode_record(DecisionRecord(t, f"e{t}", 0, [*shown], [*propensities], *raws)) + b"\n"
         yield from [encode_record(RewardRecord(t, f"e{t}", 1.0)) + b"\n"] * row.y
 
