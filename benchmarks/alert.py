@@ -56,7 +56,7 @@ def run(options: Options) -> Iterator[Table]:
         ["stream", "window", *KINDS],
         _noise(2 * runs),
     )
-    yield Table("Drift detectors, CPU microseconds an update", ["detector", "time"], _speeds())
+    yield Table("Speed of the detectors, us an update", ["detector", "time"], _speeds())
 
 
 def _losses(log: streams.Log) -> np.ndarray:

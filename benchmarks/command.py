@@ -128,7 +128,7 @@ def run(options: Options) -> Iterator[Table]:
         folder = Path(name)
         yield Table("Start-up", ("process", "CPU s"), start_up(folder, options.full))
         yield Table(
-            "The command on files, start-up included",
+            "The command on files, whole processes",
             (
                 "input",
                 "rows",

@@ -7,9 +7,10 @@ the audit. Beside `ClickJoin`, the peer holds its impressions equally long in a 
 and checks nothing. It takes no batches, so `update_many` has no peer.
 
 The readers are timed on one simulated shop, written in each format. The plain script parses each
-line and feeds `vw-estimators` for uniform choice and each item. Learning is timed beside Vowpal
-Wabbit's `--cb_explore_adf` on the same dsjson, with the products of user and item features.
-Vowpal Wabbit reads neither of the other formats, so those jobs and the replay have no peer.
+line and feeds `vw-estimators` for uniform choice and each item, with no confidence sequence.
+Learning is timed beside Vowpal Wabbit's `--cb_explore_adf` on the same dsjson, with the products of
+user and item features. Vowpal Wabbit reads neither of the other formats, so those jobs and the
+replay have no peer.
 """
 
 import csv
