@@ -28,6 +28,8 @@ SHARPNESS = 2.0
 """Optimism explores already, so the evidence of a gap between scores counts this many times."""
 RECENT = 1500
 """The rounds over which filters are compared."""
+LEVEL_MEMORY = 50
+"""The rounds over which the level of rewards and predictions is taken."""
 SHORTFALL, ALARM = 0.15, 9.0
 """A CUSUM looks for rewards this many deviations below the prediction, up to this evidence."""
 
@@ -38,13 +40,15 @@ class Bilinear(Strategy, tag="bilinear"):
     frames: Frames
     filters: Filters
     losses: Vector
+    levels: Vector
+    """The recent mean of each filter's predictions, and lastly of the rewards, above the lowest."""
     best: int
     disappointment: float
 
     def __init__(self, sampler: Sampler, max_weights: int) -> None:
         super().__init__(sampler)
         self.frames, self.filters = Frames(max_weights), Filters(max_weights)
-        self.losses = np.zeros(len(LIVES))
+        self.losses, self.levels = np.zeros(len(LIVES)), np.zeros(len(LIVES) + 1)
 
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         self._weigh(k, offer.matrix, offer.rows, *_user(context))
@@ -65,7 +69,7 @@ class Bilinear(Strategy, tag="bilinear"):
 
     def start_over(self) -> None:
         self.filters = Filters(self.filters.blocks.limit)
-        self.losses.fill(0)
+        self.losses[:] = self.levels[:] = 0
 
     @kernel(allocates=True)
     def _weigh(
@@ -144,13 +148,20 @@ class Bilinear(Strategy, tag="bilinear"):
         centred = reward - rewards.mean, lowest - rewards.mean, highest - rewards.mean
         errors = np.empty(len(LIVES))
         self.filters.learn(factors, users, x, frames.dense, centred, 1 / attention, errors)
-        self._compare(errors, attention)
+        self._compare(errors, reward - lowest, attention)
 
     @kernel
-    def _compare(self, errors: Vector, attention: float) -> None:
+    def _compare(self, errors: Vector, earned: float, attention: float) -> None:
+        """Filters are judged as if their level were right, since only the order of arms matters."""
+        levels = self.levels
+        scale = levels[-1]
+        levels[-1] += (earned - levels[-1]) / LEVEL_MEMORY
         error, noise = errors[self.best], self.filters.priors.noise[self.best]
         for f in range(len(LIVES)):
-            self.losses[f] += attention * errors[f] ** 2 - self.losses[f] / RECENT
+            predicted = earned - errors[f]
+            scaled = predicted * scale / levels[f] if levels[f] > scale / 8 else predicted
+            self.losses[f] += attention * (earned - scaled) ** 2 - self.losses[f] / RECENT
+            levels[f] += (predicted - levels[f]) / LEVEL_MEMORY
         for f in range(len(LIVES)):
             if self.losses[f] < self.losses[self.best]:
                 self.best = f

@@ -11,8 +11,8 @@ EVERY_USER, DENSE_FEATURE, SPARSE_FEATURE = 0, 1, 2
 """A weight's group is the sum of its two factors' kinds."""
 FIRST = (
     *(0.6, 0.002, 0.25),
-    *(0.06, 0.003, 0.02),
-    *(0.4, 0.15, 2.0),
+    *(0.06, 0.003, 0.2),
+    *(0.4, 0.15, 1.0),
 )
 """Each group's variance at the start, over the noise's.
 

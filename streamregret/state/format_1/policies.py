@@ -79,4 +79,4 @@ def bilinear_additions(old: dict[str, Any]) -> dict[str, Any]:
     }
     filters.blocks = component("weight blocks", blocks)
     losses = np.full(copies, old["losses"][best])
-    return {"filters": filters, "best": 0, "losses": losses}
+    return {"filters": filters, "best": 0, "losses": losses, "levels": np.zeros(copies + 1)}
