@@ -2,6 +2,8 @@
 
 Changed records are appended to a log. `N.checkpoint` names the log and how much of it counts, and
 replacing that small file commits. Once a log is mostly out of date, the rest moves to a new one.
+A hidden marker stands while the first commit is under way, so that a log whose `N.checkpoint` was
+never written can be told from one that has lost it.
 """
 
 import fcntl
@@ -111,6 +113,7 @@ class FileSlot(Slot):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.log: RecordLog | None = None
+        self._unfinished = path.with_name(f".{path.name}.first")
         # The system lets go of this lock when its holder dies, however that happens.
         self._lock = path.with_suffix(".lock").open("a")
         try:
@@ -123,11 +126,18 @@ class FileSlot(Slot):
 
     def read(self) -> Checkpoint | None:
         found = read(self.path, "r+b") if self.path.exists() else None
+        if found is None and self._logs() and not self._unfinished.exists():
+            raise JobError(
+                f"the checkpoint in {self.path.parent} has records, but {self.path.name} is "
+                "missing. Put it back, or empty the directory to start afresh"
+            )
         self.log = found if isinstance(found, RecordLog) else None
         return found
 
     def update(self, changes: Iterable[Change]) -> None:
         try:
+            if not self.path.exists():
+                replace(self._unfinished, [])
             log = self.log = self.log or RecordLog(self.path, 0, 0, "w+b")
             log.append(changes)
             if log.length > 2 * sum(size for _, size in log.places.values()):
@@ -139,8 +149,12 @@ class FileSlot(Slot):
                 f"cannot write a checkpoint in {self.path.parent}: {error.strerror}. "
                 "The last one is unharmed"
             ) from error
-        for old in set(self.path.parent.glob(f"{self.path.stem}.*.records")) - {self.log.path}:
+        for old in self._logs() - {self.log.path}:
             old.unlink()
+        self._unfinished.unlink(missing_ok=True)
+
+    def _logs(self) -> set[Path]:
+        return set(self.path.parent.glob(f"{self.path.stem}.*.records"))
 
     def close(self) -> None:
         self._lock.close()

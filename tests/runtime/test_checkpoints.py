@@ -3,6 +3,7 @@ import resource
 import shutil
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from benchmarks.servers import wait_for
 from streamregret.runtime.checkpoints import read_status
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.protocols import open_store
+from streamregret.state.saving import dumps
 from tests.runtime.feeds import Logs, apart, job, rounds, run, write_lines
 from tests.runtime.workers import Worker
 
@@ -128,10 +130,25 @@ def test_a_missing_log_is_named(settings, tmp_path):
     assert sorted(files(tmp_path / "state")) == ["0.checkpoint", "0.lock"]
 
 
-def test_a_log_whose_first_commit_never_ended_is_started_again(settings, tmp_path):
+def test_a_log_that_has_lost_its_checkpoint_file_is_not_overwritten(settings, tmp_path):
     (tmp_path / "state/0.checkpoint").unlink()
-    write_lines(tmp_path / "events.jsonl", rounds(20, seed=1))
-    assert run(**settings).to_dict() == run(settings["source"]).to_dict()
+    before = files(tmp_path / "state")
+    with pytest.raises(JobError, match=r"has records, but 0\.checkpoint is missing"):
+        run(**settings)
+    assert files(tmp_path / "state") == before
+
+
+def test_a_log_whose_first_commit_never_ended_is_started_again(tmp_path):
+    def interrupted():
+        yield "task", dumps("half of it", name="task")
+        raise KeyboardInterrupt
+
+    source, state = write_lines(tmp_path / "events.jsonl", rounds(20)), str(tmp_path / "state")
+    with closing(open_store(state, job()).claim(0, 1)) as slot, pytest.raises(KeyboardInterrupt):
+        slot.update(interrupted())
+    assert "0.0.records" in files(state)
+    assert run(source, checkpoint=state).to_dict() == run(source).to_dict()
+    assert sorted(files(state)) == ["0.0.records", "0.checkpoint", "0.lock"]
 
 
 def test_what_was_appended_after_the_last_commit_is_ignored(settings, tmp_path):
