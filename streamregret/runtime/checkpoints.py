@@ -78,7 +78,7 @@ class Checkpoints:
     def check(self, values: Mapping[str, Any]) -> TaskState:
         """The state without its streams, if this job can go on from it."""
         state: TaskState = values[TASK]["state"]
-        if difference := conflict(state.settings, self.job):
+        if difference := conflict(state.settings, state.decoder.schema, self.job):
             raise self.mismatch(difference)
         return state
 

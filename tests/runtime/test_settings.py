@@ -244,3 +244,34 @@ def test_a_change_of_meaning_or_a_mistake_is_refused_and_nothing_is_lost(stopped
         stopped.resume(**change)
     assert files(stopped.checkpoint) == before
     assert stopped.resume().to_dict() == stopped.straight().to_dict()
+
+
+@pytest.mark.parametrize(
+    ("stopped", "spelt"),
+    [
+        ("blend", {"loss": "squared"}),
+        ("blend", {"time": "time"}),
+        ("blend", {"target": "Y", "key": "SHOP"}),
+        ("adaptive", {"loss": "squared", "options": {"last_label": True}}),
+        ("logs", {"item": "item", "propensity": "propensity"}),
+        ("logs", {"options": {"doubly_robust": False}}),
+    ],
+    indirect=["stopped"],
+)
+def test_a_default_may_be_spelt_out_and_left_out_again(stopped, spelt):
+    stopped.resume(stopped.after[:40], **spelt)
+    assert stopped.resume().to_dict() == stopped.straight().to_dict()
+
+
+@pytest.mark.parametrize("stopped", ["classes"], indirect=True)
+def test_the_classes_that_were_found_may_be_named(stopped):
+    assert stopped.resume(classes=["H", "D", "A"]).to_dict() == stopped.straight().to_dict()
+
+
+def test_a_delay_may_be_written_in_other_units(tmp_path):
+    events = [{"time": runs.START + t, "a": t / 7, "b": 1.5, "y": t % 3} for t in range(200)]
+    run(Logs(events[:100]), delay="60s", checkpoint=str(tmp_path))
+    with pytest.raises(JobError, match="`delay` was 60s and is now 60"):
+        run(Logs(events), delay=60, checkpoint=str(tmp_path))
+    resumed = run(Logs(events), delay="1m", checkpoint=str(tmp_path))
+    assert resumed.to_dict() == run(Logs(events), delay="1m").to_dict()

@@ -83,7 +83,8 @@ def find_learner(name: str) -> LearnerKind:
     return LEARNERS[name]
 
 
-def policy_class(name: str) -> Any:
+def part_class(name: str) -> Any:
+    """The class of a learner's rule, method or policy."""
     return resolve_name(f"streamregret:{LEARNERS[name].part}")
 
 
@@ -107,7 +108,7 @@ def _check_flags(job: Job, kind: LearnerKind) -> None:
 
 def build_adapter(job: Job) -> LearnerAdapter:
     _check_flags(job, kind := find_learner(job.learner))
-    parts = [resolve_name(f"streamregret:{kind.part}")] if kind.part else []
+    parts = [part_class(job.learner)] if kind.part else []
     try:
         adapter: LearnerAdapter = resolve_name(f"{__package__}.{kind.builder}")(job, *parts)
         if job.segment:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from streamregret.bandit.base import Policy
-from streamregret.runtime.adapters.registry import LEARNERS, policy_class
+from streamregret.runtime.adapters.registry import LEARNERS, part_class
 from streamregret.runtime.job import Job
 from streamregret.runtime.logs.decisions import Fields, LoggedDecision
 from streamregret.runtime.logs.lessons import Lesson
@@ -88,5 +88,5 @@ def _policy(given: Any) -> Policy:
         return copy.deepcopy(given)
     if given not in (names := [name for name, kind in LEARNERS.items() if kind.decides]):
         raise ValueError(f"--replay takes a policy, and not {given!r}: {', '.join(names)}")
-    policy: Policy = policy_class(given)(seed=0)
+    policy: Policy = part_class(given)(seed=0)
     return policy
