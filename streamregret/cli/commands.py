@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from streamregret.cli.terminal import say
+from streamregret.cli.terminal import say, say_where
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job, load_job
 
@@ -68,11 +68,10 @@ def _follow(url: str, address: str, job: Job) -> "Status | None":
     """Serve until a signal comes, and give the last good reading."""
     from streamregret.export.server import serve
     from streamregret.jobs.following import Follower
+    from streamregret.jobs.page import check_page
     from streamregret.jobs.session import interrupting
-    from streamregret.runtime.output.paths import output_path
 
-    if job.html:
-        output_path(job.html, job)  # Better to fail now than after a long watch.
+    check_page(job)
     follower = Follower(url, job)
     # There is nothing to save, so a signal need not wait for a reading to end.
     with (
@@ -80,6 +79,6 @@ def _follow(url: str, address: str, job: Job) -> "Status | None":
         interrupting(),
         serve(follower.status, address) as server,
     ):
-        say(f"Live page: {server.url}\nMetrics:   {server.url}/metrics\n")
+        say_where(server.url)
         follower.follow()
     return follower.reading

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from streamregret.cli import INTERRUPTED
 from streamregret.cli.summary import about_input, show
-from streamregret.cli.terminal import say
+from streamregret.cli.terminal import say, say_where
 from streamregret.jobs.session import Session
 from streamregret.runtime.job import Job
 from streamregret.runtime.protocols import Source
@@ -33,7 +33,7 @@ def execute(
     with Session(job, source, addresses) as session:
         runner, signals = session.runner, session.signals
         if session.url:
-            say(f"Live page: {session.url}\nMetrics:   {session.url}/metrics\n")
+            say_where(session.url)
         with _announcing(runner.status, signals), _progress(job, runner.status):
             status = runner.run()
         show(status, job)

@@ -13,6 +13,11 @@ def say(text: str, file: TextIO | None = None) -> None:
     print(plain.encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
 
 
+def say_where(url: str) -> None:
+    """Give the addresses of the live page and the metrics."""
+    say(f"Live page: {url}\nMetrics:   {url}/metrics\n")
+
+
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Self
 
+from streamregret.jobs.page import check_page
 from streamregret.runtime.job import Job
-from streamregret.runtime.output.paths import output_path
 from streamregret.runtime.protocols import Source
 from streamregret.runtime.runner import Runner
 
@@ -36,8 +36,7 @@ class Session(ExitStack):
         self.addresses = [job.listen] if job.listen else addresses
         self.url: str | None = None
         self.signals: list[int] = []
-        if job.html:
-            output_path(job.html, job)  # Better to fail now than after a long run.
+        check_page(job)
 
     def __enter__(self) -> Self:
         if self.addresses:

@@ -239,6 +239,15 @@ def urls(address: Address | None) -> tuple[str, ...]:
     return (address,) if isinstance(address, str) else address or ()
 
 
+def inputs(job: Job) -> tuple[str, ...]:
+    """The address of everything that the job reads, other than its checkpoint."""
+    return tuple(
+        url
+        for each in (job.source, job.join.labels, job.items, job.warm_start)
+        for url in urls(each)
+    )
+
+
 def duration(value: float | str) -> float:
     """A `Span` in seconds."""
     if not isinstance(value, str):

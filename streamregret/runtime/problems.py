@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.decode.cells import listed
 from streamregret.runtime.decode.faults import InputProblem, are_many
-from streamregret.runtime.decode.roles import no_column
+from streamregret.runtime.decode.roles import no_column, target_flag
 from streamregret.runtime.decode.schema import NOT_PROBABILITIES, USED
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import is_span, urls
 from streamregret.runtime.protocols import Source
-from streamregret.runtime.status import Status
+from streamregret.runtime.status import Reporting, Status
 from streamregret.runtime.task_state import FIRST_REJECTS, TaskState
 
 PATIENCE = 20
@@ -98,13 +98,13 @@ def _check_labels(state: TaskState) -> None:
     if schema.kinds and not schema.named("label") and job.join.default is None:
         awaited = job.target == "y" or (job.checkpoint and job.id)
         if not (job.output and (awaited or find_learner(job.learner).decides)):
-            raise JobError(no_column("--target", job.target, [*schema.kinds]))
+            raise JobError(no_column(target_flag(job), job.target, [*schema.kinds]))
 
 
 def check_usable(state: TaskState) -> None:
     """At the end of the input."""
     refused = "refused_by_learner" in state.rejected and not state.join.predictions.entries
-    scored = (not refused or stream.standing().rounds for stream in state.streams.by_name.values())
+    scored = (not refused or _has_learnt(stream) for stream in state.streams.by_name.values())
     spared = state.rejected.get("refused_by_learner", 0) < state.read
     if (spared and any(scored)) or state.join.counts.get("expired_keys"):
         return
@@ -114,3 +114,8 @@ def check_usable(state: TaskState) -> None:
     else:
         cause = "there are labels and no predictions" if state.read else "it is empty"
     raise JobError(f"no usable record in {', '.join(urls(state.decoder.job.source))} ({cause})")
+
+
+def _has_learnt(stream: Reporting) -> bool:
+    """A policy that learns from another system's log scores no rounds."""
+    return bool(stream.standing().rounds or stream.report(detail=False).counts.get("logged"))

@@ -14,7 +14,7 @@ import pytest
 
 import streamregret as sr
 from streamregret.cli.arguments import parser
-from streamregret.runtime.job import Job
+from streamregret.runtime.job import Job, Limits, Serving
 
 
 def test_the_report_is_the_librarys_and_the_output_is_what_was_served(command, events):
@@ -236,6 +236,16 @@ def test_a_terminal_shows_progress_and_the_regrets(start, monkeypatch):
     os.close(ours)
 
 
+@pytest.mark.parametrize(("count", "end"), [(2, "day1.csv"), (7, "day4.csv and 2 more")])
+def test_a_saved_report_names_its_files(command, tmp_path, count, end):
+    for day in range(count):
+        (tmp_path / f"day{day}.csv").write_text(f"a,b,y\n1.5,2.5,{day}\n")
+    names = " ".join(f"day{day}.csv" for day in range(count))
+    for line in f"run {names} --checkpoint state", "report state":
+        assert command(f"{line} --html page.html").status == 0
+        assert re.search(f">day0.csv, [^<]*{end}<", (tmp_path / "page.html").read_text())
+
+
 def test_help_imports_nothing_heavy():
     arguments = [sys.executable, "-X", "importtime", "-m", "streamregret", "run", "--help"]
     result = subprocess.run(arguments, capture_output=True, text=True, check=True)
@@ -245,11 +255,13 @@ def test_help_imports_nothing_heavy():
 
 def test_the_manual_has_every_flag_and_setting(capsys):
     manual = (Path(__file__).parents[2] / "docs" / "command.md").read_text()
-    for name in ("demo", "run", "produce", "report"):
+    for name in ("demo", "run", "serve", "produce", "report"):
         with pytest.raises(SystemExit):
             parser().parse_args([name, "--help"])
     flags = set(re.findall(r"--[a-z-]+", capsys.readouterr().out))
     settings = {
         name for name in Job.__struct_fields__ if f"--{name.replace('_', '-')}" not in flags
     }
-    assert {name for name in flags | settings if name not in manual} == set()
+    for table, kind in ("limits", Limits), ("serving", Serving):
+        settings |= {f"{table}.{name}" for name in kind.__struct_fields__}
+    assert {name for name in flags | settings if f"`{name}" not in manual} == set()

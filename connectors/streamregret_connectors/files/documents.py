@@ -11,6 +11,7 @@ from typing import IO, Any
 import msgspec
 
 from streamregret.runtime.decode.cells import listed, shown
+from streamregret.runtime.decode.roles import target_flag
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret_connectors.files.delimited.header import MAX_TITLE, find_header
@@ -62,7 +63,8 @@ def sheet_as_lines(file: IO[bytes], name: str | None, job: Job) -> Iterator[byte
         )
     if not fit and len(sheets) > 1:
         raise JobError(
-            f"no column is called {shown(job.target)} (--target) in the sheets {listed(names)}"
+            f"no column is called {shown(job.target)} ({target_flag(job)}) "
+            f"in the sheets {listed(names)}"
         )
     return _chunks(map(str.encode, _rows(sheets[(fit or [*sheets])[0]])))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from streamregret.runtime.decode.roles import no_column
+from streamregret.runtime.decode.roles import no_column, target_flag
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret_connectors.files.delimited.header import (
@@ -40,9 +40,11 @@ def read_text(blocks: Iterator[Block], job: Job, start: int, mark: str | None) -
         if len(opening) > MAX_TITLE or likely_header(text, 2) or len(opening[-1]) > 1 << 20:
             break
     if header := likely_header(text, 2) or likely_header(text, 1):
-        raise JobError(no_column("--target", job.target, [cell.strip() for cell in header.cells]))
+        raise JobError(
+            no_column(target_flag(job), job.target, [cell.strip() for cell in header.cells])
+        )
     if any(map(str.strip, text)):
         raise JobError(
             f"as {job.encoding.removesuffix('-sig')} text (--encoding), it is neither JSON Lines "
-            f"nor a table with a column called {job.target!r} (--target)"
+            f"nor a table with a column called {job.target!r} ({target_flag(job)})"
         )

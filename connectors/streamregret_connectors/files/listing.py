@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import OUTPUTS, Address, Job, urls
+from streamregret.runtime.job import OUTPUTS, Address, Job, inputs, urls
 from streamregret.runtime.output.paths import file_and_sheet, local_path
 from streamregret_connectors.files.file import File
 
@@ -18,7 +18,7 @@ _OUTPUT = re.compile(rb"\s*(\Z|<)|\W*(stream|where)\b")
 
 def list_files(address: Address, job: Job) -> list[File]:
     """Each once, in the order given. Those of a folder or a glob are in natural order."""
-    others = {*urls(job.source), *urls(job.join.labels)} - {*urls(address)}
+    others = {*inputs(job)} - {*urls(address)}
     outputs = {_real(url) for role in (*OUTPUTS, "html") if (url := getattr(job, role))}
     apart = {_real(url) for url in (job.checkpoint, *others) if url}
     files: dict[object, File] = {}

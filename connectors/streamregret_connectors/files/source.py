@@ -20,11 +20,15 @@ from streamregret_connectors.files.resuming import bookmarks, format_1
 from streamregret_connectors.files.resuming.bookmarks import Bookmark, Note, Numbering
 from streamregret_connectors.files.resuming.digest import Digest
 
+_NAMED = 5
+"""How many of its files a source is named after. A shell may have expanded a glob to thousands."""
+
 
 def open_file(url: Address, job: Job) -> Source:
     files = list_files(url, job)
     kind = PipeSource if any(file.live for file in files) else FileSource
-    return kind(urls(url)[0], files, job)
+    names, more = urls(url)[:_NAMED], len(urls(url)) - _NAMED
+    return kind(", ".join(names) + f" and {more:,} more" * (more > 0), files, job)
 
 
 def open_stdin(url: str, job: Job) -> Source:

@@ -126,7 +126,7 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
             decision = self._reader.of_record(x[PARSED], self.catalogue)
             return LogRow(decision, [Shown(p, {}, math.nan, {}) for p in decision.propensities])
         grouped = self._reader.fields.group(x)
-        propensity = one(grouped, fields.PROPENSITY)
+        propensity = fields.propensity_of(grouped)
         if not self.replay and type(propensity) is not list:
             item, position = cells.text(one(grouped, fields.ITEM)), one(grouped, fields.POSITION)
             if (record := _named(grouped, propensity, item, position)).probabilities:

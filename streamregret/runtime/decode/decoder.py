@@ -156,7 +156,7 @@ class Decoder(Stateful, tag="decoder"):
         """A table says what columns it has, so a wrong name shows at once."""
         job, self.header_checked = self.job, True
         named = [
-            ("--cost" if job.cost else "--target", job.target),
+            (roles.target_flag(job), job.target),
             *self.required,
             *sorted(self.chosen),
         ]
@@ -182,6 +182,7 @@ class Decoder(Stateful, tag="decoder"):
             events.features[PARSED] = self.inputs.read(table, events, issued, faults)
         elif self.schema.is_dsjson:
             events.features[PARSED] = np.asarray(table.given)
+            dsjson.note_undecoded(events.features[PARSED], faults)
         else:
             self.features.read(rest, table.loose, events, faults)
         limit = MAX_FIELDS if self.features.takes_text else self.job.limits.candidates

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from streamregret.runtime.batches import GIVEN, Batch, Reject
+from streamregret.runtime.decode.cells import NOT_TEXT, hint, shown
 from streamregret.state import record
 
 _LONGEST_DETAIL = 1_000
@@ -26,6 +27,10 @@ class InputProblem(NamedTuple):
     """One of a few fixed words, fit for a metric's label."""
     text: str
     """The cause, and the flag that settles it."""
+
+
+def heads_totals(cell: str) -> bool:
+    return bool(_TOTAL.fullmatch(cell))
 
 
 def are_many(faults: float, events: float) -> bool:
@@ -67,12 +72,17 @@ class Faults:
 
     def add_cell(self, row: int, name: str, cell: object, detail: str, reason: str = "") -> None:
         """Note an unreadable cell. It is taken as empty, or with a `reason` rejects its row."""
-        if isinstance(cell, str) and _TOTAL.fullmatch(cell):
+        if isinstance(cell, str) and heads_totals(cell):
             self.add(row, "total", f"a row of totals, headed {cell.strip()!r}")
         else:
             self.unreadable.append((row, name, detail[:_LONGEST_DETAIL]))
         if reason:
             self.add(row, reason, detail)
+
+    def add_undecoded(self, row: int, name: str, cell: object) -> None:
+        """Note text that is kept although some of its bytes were not in the file's encoding."""
+        if isinstance(cell, str) and NOT_TEXT in cell:
+            self.add_cell(row, name, cell, f"{shown(cell)} in {shown(name)}; {hint(cell)}")
 
 
 def reject(batch: Batch, row: int, reason: str, detail: str) -> Reject:

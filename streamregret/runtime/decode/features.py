@@ -14,7 +14,7 @@ from streamregret.runtime.decode.cells import Cells, shown
 from streamregret.runtime.decode.faults import Faults
 from streamregret.runtime.decode.kinds import FirstCells, Judge
 from streamregret.runtime.decode.roles import fold
-from streamregret.runtime.decode.schema import EMPTY, LABEL_FIELD, ROLES, SERVED, USED
+from streamregret.runtime.decode.schema import EMPTY, LABEL_FIELD, NOT_NEEDED, ROLES, SERVED, USED
 
 TRIAL = 20
 """A late column is judged anew at each of so many cells, and each goes by the verdict so far."""
@@ -85,7 +85,7 @@ class Features:
                 faults.add_cell(row, name, cell, f"{shown(cell)} in {shown(name)} is not a class")
             return vote
         if self.is_verbatim(name):
-            return cells.structured(cell)
+            return self._text(name, cell, row, faults)
         truth = type(cell) is float or self.takes_text or self.judge.takes_truth(name)
         if (value := cells.number(cell, truth)) is None:
             return self._not_number(name, cell, row, faults)
@@ -93,10 +93,15 @@ class Features:
 
     def _not_number(self, name: str, cell: Any, row: int, faults: Faults) -> Any:
         if self.takes_text:
-            return cells.structured(cell)
+            return self._text(name, cell, row, faults)
         why = f"{shown(cell)} in {shown(name)} is not a number"
         faults.add_cell(row, name, cell, "; ".join(filter(None, [why, cells.hint(cell)])))
         return None
+
+    def _text(self, name: str, cell: Any, row: int, faults: Faults) -> Any:
+        if type(cell) is str and not cell.isascii() and self.schema.of_log.get(name) != NOT_NEEDED:
+            faults.add_undecoded(row, name, cell)
+        return cells.structured(cell)
 
     def _read_records(
         self, records: list[dict[str, Any]], dense: list[str] | None, events: Events, faults: Faults

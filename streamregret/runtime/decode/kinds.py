@@ -75,7 +75,9 @@ class Judge:
         first, kinds = evidence.cells[0], self.schema.kinds
         if role := self.log_role(name):
             needless = role in (CONTEXT, ITEM_FEATURES) and self.job.learner == "logs"
-            self.schema.of_log[name] = "not needed" if needless and not self.job.replay else role
+            self.schema.of_log[name] = (
+                schema.NOT_NEEDED if needless and not self.job.replay else role
+            )
         if kind := self.by_name(name):
             kinds[name] = kind
             return True

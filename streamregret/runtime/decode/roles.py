@@ -99,5 +99,9 @@ def has_column(flag: str, name: str, names: Collection[str]) -> bool:
     return nested or by_class or bool(find(name, names))
 
 
+def target_flag(job: Job) -> str:
+    return "--cost" if job.cost else "--target"
+
+
 def no_column(flag: str, name: str, names: list[str]) -> str:
     return f"no column is called {shown(name)} ({flag}); there are: {listed(names)}"

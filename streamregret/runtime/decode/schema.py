@@ -21,6 +21,7 @@ ENVELOPE = "left out, about the change and not the row"
 LABEL_FIELD = "left out, only beside labels"
 NOT_PIVOTED = "left out, not in the pivot"
 NOT_PROBABILITIES = "left out, not probabilities from 0 to 1"
+NOT_NEEDED = "not needed"
 TEXT = "left out, not numbers"
 
 

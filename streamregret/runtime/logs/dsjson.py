@@ -17,7 +17,7 @@ from msgspec import Raw, field
 from streamregret.offpolicy.impression import checked_propensity
 from streamregret.runtime.batches import Batch, Reject
 from streamregret.runtime.decode import cells
-from streamregret.runtime.decode.faults import reject
+from streamregret.runtime.decode.faults import Faults, reject
 from streamregret.runtime.decode.records import Refused, Table, check_size, with_metadata
 from streamregret.runtime.decode.roles import among, fold
 from streamregret.runtime.decode.schema import FEATURE, Schema
@@ -117,6 +117,12 @@ def read_dsjson(batch: Batch, job: Job, named: Collection[str]) -> tuple[Table, 
     columns = {name: column for name, column in given.items() if column.count(None) < len(column)}
     table = with_metadata(Table(np.array(rows, np.intp), columns), batch)
     return Table(table.rows, table.columns, given=cells.objects(decisions)), rejects
+
+
+def note_undecoded(decisions: Iterable[LoggedDecision], faults: Faults) -> None:
+    for row, decision in enumerate(decisions):
+        for item in decision.shown:
+            faults.add_undecoded(row, "_multi", item)
 
 
 def _decision(line: Interaction) -> LoggedDecision:

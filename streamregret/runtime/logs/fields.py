@@ -77,9 +77,15 @@ def one(grouped: Grouped, role: str) -> Any:
     return given[min(given)] if (given := grouped[role]) else None
 
 
+def propensity_of(grouped: Grouped) -> Any:
+    if (propensity := one(grouped, PROPENSITY)) is None:
+        raise ValueError(f"{NO_PROPENSITY}. If its column has another name, give --propensity")
+    return propensity
+
+
 def logged_decision(grouped: Grouped) -> LoggedDecision:
     """A row shows one item, or a list of them with a list of propensities."""
-    propensities = [*map(checked_propensity, _listed(one(grouped, PROPENSITY)))]
+    propensities = [*map(checked_propensity, _listed(propensity_of(grouped)))]
     items = [cells.text(item) or "" for item in _listed(one(grouped, ITEM))]
     if not propensities:
         raise ValueError(NO_PROPENSITY)

@@ -1,12 +1,14 @@
 """Reads a file that has a row of features for each item."""
 
 import contextlib
+import logging
 import math
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from streamregret.runtime.decode import cells
+from streamregret.runtime.decode.faults import heads_totals
 from streamregret.runtime.decode.records import read_table
 from streamregret.runtime.decode.roles import among, find, no_column
 from streamregret.runtime.errors import JobError
@@ -14,6 +16,9 @@ from streamregret.runtime.job import Job
 from streamregret.runtime.logs.decisions import Fields
 from streamregret.runtime.protocols import Source, open_source, scheme
 
+log = logging.getLogger("streamregret")
+
+_NO_COLUMN = re.compile("no column is called|a table with a column called")
 _INDEX = re.compile(r"(?i)|unnamed: \d+|__index_level_\d+__")
 """How pandas heads the column of row numbers."""
 
@@ -28,7 +33,7 @@ def read_items(job: Job) -> dict[str, Fields]:
             return _read(job.items, id, job)
         except JobError as error:
             failures.append(str(error).replace("(--target)", "(--items)"))
-    raise JobError(min(failures, key=lambda text: "no column is called" in text))
+    raise JobError(min(failures, key=lambda text: bool(_NO_COLUMN.search(text))))
 
 
 def _read(path: str, id_column: str, job: Job) -> dict[str, Fields]:
@@ -44,6 +49,13 @@ def _read(path: str, id_column: str, job: Job) -> dict[str, Fields]:
             if (id := cells.text(x.pop(found[0]))) is None or id in items:
                 raise JobError(f"{where}: each item needs an id of its own")
             items[id] = _features(x, job)
+            if cells.NOT_TEXT in id:
+                raise JobError(f"{where}: the id is {cells.shown(id)}; {cells.hint(id)}")
+    if items and heads_totals(last := next(reversed(items))):
+        log.warning("Left out the last row of %s, %r, as a row of totals.", path, last)
+        del items[last]
+    if not items:
+        raise JobError(f"{path} (--items) has no items")
     return items
 
 

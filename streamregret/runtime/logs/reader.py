@@ -1,6 +1,7 @@
 """Gives the decisions of any log in one form, with all that is known of their items."""
 
 import functools
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,6 +24,10 @@ from streamregret.runtime.logs.fields import (
 from streamregret.runtime.logs.item_file import read_items
 from streamregret.runtime.logs.records import DecisionRecord
 
+log = logging.getLogger("streamregret")
+
+TELLING = 100
+"""If so many decisions show no item of the job's file, its ids are probably written otherwise."""
 _NO_ITEMS = Catalogue()
 _context = msgspec.json.Decoder(Fields | None).decode
 
@@ -34,6 +39,8 @@ class LogReader:
         self.job, self.features, self.fields = job, features, LogFields(job)
         self._offer: tuple[Any, dict[str, Fields] | None] = None, None
         """The service's latest offer, after what it came of."""
+        self._strangers: int | None = 0
+        """The decisions so far, or None once one has shown an item of the job's file."""
 
     @functools.cached_property
     def items(self) -> Mapping[str, Fields]:
@@ -48,14 +55,14 @@ class LogReader:
     def of_row(self, grouped: Grouped) -> LoggedDecision:
         if not self.features:
             grouped[POSITION].clear()
-        return logged_decision(grouped).described(self.items)
+        return self._described(logged_decision(grouped))
 
     def of_record(
         self, record: LoggedDecision | DecisionRecord, catalogue: Catalogue | None = None
     ) -> LoggedDecision:
         """From dsjson, or from the service's own log."""
         if isinstance(record, LoggedDecision):
-            return record.described(self.items)
+            return self._described(record)
         try:
             offer = self._offered(bytes(record.offer), catalogue or _NO_ITEMS)
             context = _context(record.context) if self.features else None
@@ -67,6 +74,20 @@ class LogReader:
             raise ValueError("a decision needs different arms, and one propensity for each")
         propensities = [*map(checked_propensity, record.propensities)]
         return LoggedDecision(shown, propensities, context or {}, offer).described(self.items)
+
+    def _described(self, decision: LoggedDecision) -> LoggedDecision:
+        if self.items and self._strangers is not None:
+            known = not self.items.keys().isdisjoint(decision.shown)
+            self._strangers = None if known else self._strangers + 1
+            if self._strangers == TELLING:
+                log.warning(
+                    "None of the first %d decisions shows an item of %s. It has ids such as %s, "
+                    "and the log has %s.",
+                    TELLING,
+                    self.job.items,
+                    *(cells.shown(next(iter(ids))) for ids in (self.items, decision.shown)),
+                )
+        return decision.described(self.items)
 
     def _offered(self, encoded: bytes, catalogue: Catalogue) -> dict[str, Fields] | None:
         if (source := (encoded, catalogue, catalogue.revision)) != self._offer[0]:

@@ -9,6 +9,8 @@ from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret.state import CheckpointError, saving
 
+TAKES = "--warm-start takes a checkpoint's directory or address, or a file from sr.save"
+
 
 def trained_policy(path: str, job: Job) -> Policy:
     """The policy in a saved file, or in a checkpoint of one stream."""
@@ -25,7 +27,7 @@ def trained_policy(path: str, job: Job) -> Policy:
         except OSError as error:
             raise JobError(f"cannot read {path} (--warm-start): {error.strerror}") from error
         except CheckpointError as error:
-            raise JobError(f"{error} (--warm-start)") from error
+            raise JobError(f"{error}. {TAKES}") from error
     if not isinstance(found, Policy):
-        raise JobError(f"--warm-start needs a policy, and {path} holds {type(found).__name__}")
+        raise JobError(f"{path} holds {type(found).__name__}, and no policy. {TAKES}")
     return found

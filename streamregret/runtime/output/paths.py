@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job, urls
+from streamregret.runtime.job import Job, inputs
 
 
 def local_path(url: str) -> Path:
@@ -27,7 +27,7 @@ def output_path(url: str, job: Job) -> Path:
         raise JobError(f"cannot write to {path}: {cause}")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise JobError(f"cannot write to {path}: permission denied")
-    for source in (*urls(job.source), *urls(job.join.labels)):
+    for source in inputs(job):
         name = "/dev/stdin" if source == "-" else file_and_sheet(source)[0]
         if path.is_file() and os.path.exists(name) and path.samefile(name):
             raise JobError(f"{path} is the input, and writing to it would destroy it")

@@ -1,9 +1,12 @@
 """Logs whose columns are mapped by name: compared with no challengers, and learnt from."""
 
+import contextlib
+
 import pandas as pd
 import pytest
 
 import streamregret as sr
+from streamregret.runtime.errors import JobError
 from tests.runtime.logs.shops import GENRES, WAIT, apart, estimates, genre, rate, rows
 
 POLICY = "contextual-bandit"
@@ -135,11 +138,60 @@ def test_a_request_may_offer_the_items_of_a_file(run, tmp_path):
     [
         ("name,price\nhat,3\n", "no column is called 'item' (--items)"),
         ("id,a\n1,2\n1,3\n", "own"),
+        ("id,a\n", "(--items) has no items"),
+        ("id,a\ncafé,2\n", "line 2: the id is 'caf\ufffd'; the text is not UTF-8"),
     ],
 )
 def test_a_bad_file_of_items_stops_the_run(run, tmp_path, text, message):
-    (path := tmp_path / "items.csv").write_text(text)
+    (path := tmp_path / "items.csv").write_text(text, encoding="cp1252")
     assert message in run(rows(5), "--items", path, learner=POLICY)
+
+
+def test_a_row_of_totals_is_no_item(run, tmp_path):
+    (path := tmp_path / "items.csv").write_text("id,price\nhat,3\ncap,4\nTotal,7\n")
+    events = [{"id": 1, "city": "Oslo"}, {"id": 1, "y": 1}]
+    found = run(events, "--items", path, "--id", "id", learner=POLICY)
+    assert sorted(estimates(found)) == ["cap", "hat"]
+
+
+@pytest.mark.parametrize(("id", "warnings"), [("5", 0), ("005", 1)])
+def test_a_file_whose_items_are_never_shown_is_pointed_out(run, tmp_path, caplog, id, warnings):
+    (path := tmp_path / "items.csv").write_text(f"id,price\n{id},3\n")
+    run(rows(300), "--items", path, learner=POLICY)
+    assert caplog.text.count("It has ids such as '005'") == warnings == len(caplog.records)
+
+
+def test_the_file_of_items_is_neither_overwritten_nor_read_as_a_log(run, tmp_path):
+    (path := tmp_path / "items.csv").write_text(text := "id,price\n1,3\n")
+    log = pd.DataFrame(rows(5))
+    assert "would destroy it" in run(log, "--items", path, "--output", path, learner=POLICY)
+    assert path.read_text() == text
+    assert sr.run(tmp_path, learner=POLICY, items=path).events == {"read": 5, "rejected": 0}
+
+
+def test_one_bad_row_does_not_stop_a_policy_that_learns_from_a_log(run):
+    log = [row | {"propensity": 0} if row["time"] == 3 else row for row in rows(30)]
+    found = run(log, learner=POLICY)
+    assert (found["events"]["rejected"], found["total"]["counts"]["logged"]) == (1, 29)
+
+
+@pytest.mark.parametrize(
+    ("column", "learner", "stops"),
+    [("item", "logs", True), ("likes", POLICY, True), ("likes", "logs", False)],
+)
+def test_text_in_another_encoding_stops_a_run_that_uses_it(tmp_path, column, learner, stops):
+    log = pd.DataFrame(rows(40))
+    log[column] += "é"
+    log.to_csv(path := tmp_path / "log.csv", index=False, encoding="cp1252")
+    assert sr.run(path, learner=learner, encoding="cp1252").events["read"] == 40
+    with pytest.raises(JobError, match="--encoding") if stops else contextlib.nullcontext():
+        sr.run(path, learner=learner)
+
+
+def test_a_column_that_is_not_found_is_named_with_its_flag(run):
+    log = pd.DataFrame(rows(5)).rename(columns={"propensity": "p"})
+    assert "give --propensity" in run(log)
+    assert "no column is called 'loss' (--cost)" in run(log, "--propensity", "p", "--cost", "loss")
 
 
 def test_a_request_may_still_have_an_item_in_its_context(run):

@@ -1,6 +1,7 @@
 import json
 import random
 
+import msgspec
 import pytest
 
 import streamregret as sr
@@ -123,3 +124,10 @@ def test_a_resumed_run_goes_on_reading_dsjson(run, tmp_path):
     lines, flags = [*dsjson(rows(1500))], ("--checkpoint", tmp_path / "state")
     run(lines[:1200], *flags)
     assert run(lines, *flags)["streams"] == run(lines)["streams"]
+
+
+def test_actions_in_another_encoding_stop_the_run(run):
+    events = dsjson(rows(40), lambda item: {"_tag": f"café {item}"})
+    lines = [msgspec.json.encode(event).decode().encode("cp1252") for event in events]
+    assert "name its encoding with --encoding" in run(lines)
+    assert "item café 0" in estimates(run(lines, "--encoding", "cp1252"))

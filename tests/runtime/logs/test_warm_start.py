@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 import streamregret as sr
@@ -53,6 +55,8 @@ def test_refusals(run, trained, tmp_path):
     )
     assert "cannot read" in refusal(tmp_path / "missing")
     assert "holds BlendRegressor" in refusal(tmp_path / "blend.sr")
+    (tmp_path / "pickled").write_bytes(pickle.dumps(sr.AdaptiveContextualBandit()))
+    assert "or a file from sr.save" in refusal(tmp_path / "pickled")
     assert "needs one stream" in refusal(tmp_path / "two")
     assert "own kind of policy" in refusal(trained, "bandit")
     assert "is for a policy" in refusal(trained, "adaptive")

@@ -3,7 +3,7 @@
 import re
 
 from streamregret.runtime.decode.cells import number
-from streamregret.runtime.decode.roles import fold, no_column
+from streamregret.runtime.decode.roles import fold, no_column, target_flag
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job
 from streamregret_connectors.files.delimited.header import (
@@ -28,7 +28,7 @@ _TIME = re.compile(r"\d+[-/.:]\d")
 
 class LaterHeaders:
     def __init__(self, header: Header, job: Job) -> None:
-        self._target, self._wanted = job.target, set.union(*wanted_names(job))
+        self._target, self._wanted = (target_flag(job), job.target), set.union(*wanted_names(job))
         self._known: set[str] = set()
         self._first_number: int | None = None
         """The first line with a number. Rows of nothing but text are harder to tell from names."""
@@ -81,7 +81,7 @@ class LaterHeaders:
                 )
             if self._is_header(cells, known, line, comment=text.startswith("#")):
                 if self._wanted.isdisjoint(known):
-                    lacks = no_column("--target", self._target, [*map(str.strip, header.cells)])
+                    lacks = no_column(*self._target, [*map(str.strip, header.cells)])
                     raise JobError(f"line {line} is another header, and {lacks}")
                 return header._replace(line=line)
         return None
