@@ -129,7 +129,7 @@ class FileSlot(Slot):
         if found is None and self._logs() and not self._unfinished.exists():
             raise JobError(
                 f"the checkpoint in {self.path.parent} has records, but {self.path.name} is "
-                "missing. Put it back, or empty the directory to start afresh"
+                "missing. Put it back, or delete the .records files to start afresh"
             )
         self.log = found if isinstance(found, RecordLog) else None
         return found

@@ -54,17 +54,18 @@ def parser() -> Parser:
     """
     top = Parser(
         prog="streamregret",
-        description="Would another model have done better than the one you served?",
+        description="Online learning on streams. Finds out whether another model would have done\n"
+        "better than the one you served.",
         epilog=EXAMPLES,
     )
     top.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, function, usage, summary, add_flags in (
         ("demo", "demos:demo", "[STORY]", "watch the regrets move on a replayed stream", _demo),
-        ("run", "commands:run", "SOURCE...", "blend or monitor a stream, and report regret", _run),
-        ("serve", "serve:serve", "--checkpoint STORE", "decide or predict over HTTP", _serve),
-        ("produce", "commands:produce", "FILE TOPIC", "replay a file into Kafka", _produce),
-        ("report", "commands:report", "CHECKPOINT", "print what a checkpoint holds", _report),
+        ("run", "commands:run", "SOURCE...", "learn from files or Kafka, and report regret", _run),
+        ("serve", "serve:serve", "--checkpoint STORE", "run a learner as an HTTP service", _serve),
+        ("produce", "commands:produce", "FILE TOPIC", "send a file's records to Kafka", _produce),
+        ("report", "commands:report", "CHECKPOINT", "print a checkpoint's report", _report),
     ):
         command = commands.add_parser(
             name,
@@ -101,56 +102,56 @@ def _run(parser: Parser) -> None:
     )
     flag = _columns(parser)
     _features(flag)
-    flag("--pivot", "NAMES=VALUES", "the columns of a long table, such as model=forecast")
-    flag("--time-format", "FORMAT", "strptime's, such as %%d/%%m/%%Y, or days, excel or seconds")
+    flag("--pivot", "NAMES=VALUES", "read a row for each forecast, such as model=forecast")
+    flag("--time-format", "FORMAT", "a pattern such as %%d/%%m/%%Y, or days, excel or seconds")
 
-    flag = _group(parser, "a replay, in which labels were not known at once")
-    flag("--delay", "SIZE", "learn a label so many rounds later, or so long: 24, 48h", type=_window)
-    flag("--issued", "COLUMN", "when a forecast was made; its label is known at --time")
+    flag = _group(parser, "historical data whose labels became known later")
+    flag("--delay", "SIZE", "hold each label back by some rounds (24) or time (48h)", type=_window)
+    flag("--issued", "COLUMN", "when a forecast was made; its label comes at --time")
 
-    flag = _group(parser, "a log of decisions, for --learner logs or a policy")
-    flag("--item", "COLUMN", "what was shown (default: item or item_id)")
-    flag("--propensity", "COLUMN", "its probability (default: propensity or propensity_score)")
+    flag = _group(parser, "recommendation logs, for --learner logs or a bandit")
+    flag("--item", "COLUMN", "the item that was shown (default: item or item_id)")
+    flag("--propensity", "COLUMN", "the probability of showing it (default: propensity)")
     flag("--position", "COLUMN", "its place in a list, from 1 (default: position)")
-    flag("--cost", "COLUMN", "in place of --target, where less is better")
-    flag("--items", "FILE", "a row of features for each item")
-    flag("--replay", "POLICY", "try a learning policy on the log; repeatable", action="append")
+    flag("--cost", "COLUMN", "replaces --target when less is better")
+    flag("--items", "FILE", "a table with a row of features for each item")
+    flag("--replay", "POLICY", "estimate a bandit's reward; repeatable", action="append")
 
     _learning(parser)
     flag = _waiting(parser)
-    flag("--labels", "SOURCE", "a second source that holds them")
+    flag("--labels", "SOURCE", "a second source that holds the labels")
 
     flag = _results(parser)
     flag("--listen", "HOST:PORT", "serve /metrics, /healthz and the live page")
     flag("--output", "SINK", "write predictions to a file, - or kafka://...")
-    flag("--weights", "SINK", "write the current weights at each checkpoint")
+    flag("--weights", "SINK", "write the candidates' weights at each checkpoint")
     flag("--dead-letter", "SINK", "write rejected records, with the reason")
 
-    flag = _group(parser, "long runs")
-    flag("--checkpoint", "STORE", "keep state in a directory or kafka://..., and resume from it")
-    flag("--checkpoint-every", "SPAN", "how often")
+    flag = _group(parser, "checkpoints and Kafka")
+    flag("--checkpoint", "STORE", "save state to a directory or kafka://..., and resume from it")
+    flag("--checkpoint-every", "SPAN", "the time between checkpoints (default: 5s)")
     flag("--group", "NAME", "share the partitions with this Kafka consumer group")
     flag("--until-end", None, "stop at the end offsets seen on starting")
-    flag("--format", "NAME", "of Kafka records: json (default) or avro")
-    flag("--schema-registry", "URL", "where Avro schemas are kept")
+    flag("--format", "NAME", "the format of Kafka records: json (default) or avro")
+    flag("--schema-registry", "URL", "the registry that holds the Avro schemas")
     _reading(parser)
     _settings(parser)
 
 
 def _serve(parser: Parser) -> None:
     flag = _group(parser, "the service")
-    flag("--listen", "HOST:PORT", "default: 127.0.0.1:8080")
-    flag("--checkpoint", "STORE", "a directory or, with --log, wherever the trainer checkpoints")
-    flag("--checkpoint-every", "SPAN", "how often what is learnt comes into use (default 5s)")
-    flag("--log", "TOPIC", "be one of many replicas; `run` on this kafka://... is their trainer")
+    flag("--listen", "HOST:PORT", "the address to serve on (default: 127.0.0.1:8080)")
+    flag("--checkpoint", "STORE", "a directory for the state or, with --log, the trainer's")
+    flag("--checkpoint-every", "SPAN", "how often the served learner is updated (default: 5s)")
+    flag("--log", "TOPIC", "log to this kafka://... as one of many replicas; `run` trains on it")
     flag(
         "--token-file",
         "FILE",
-        "or set STREAMREGRET_TOKEN; needed on any address but loopback",
+        "the token that clients must send, or set STREAMREGRET_TOKEN; needed except on loopback",
         dest="token.file",
     )
     flag("--dead-letter", "SINK", "write the records that the trainer rejects, with the reason")
-    flag("--items", "FILE", "register these items: a row of features for each")
+    flag("--items", "FILE", "register the items in a table with a row of features for each")
     _features(_columns(parser))
     _learning(parser)
     _waiting(parser)
@@ -158,15 +159,15 @@ def _serve(parser: Parser) -> None:
 
 
 def _features(flag: Callable[..., object]) -> None:
-    flag("--segment", "COLUMN", "one learner, but a report for each value too")
-    flag("--served", "COLUMN", "monitor only: this column is what production served")
-    flag("--ignore", "COLUMNS", "leave these out", action="extend", type=_names)
+    flag("--segment", "COLUMN", "also report each value, with one learner for all")
+    flag("--served", "COLUMN", "compare this column with the others, and do not blend")
+    flag("--ignore", "COLUMNS", "leave these columns out", action="extend", type=_names)
     flag("--use", "COLUMNS", "keep these although they look like ids", action="extend", type=_names)
 
 
 def _learning(parser: Parser) -> None:
     flag = _group(parser, "your own river models")
-    flag("--model", "FILE.py:NAME", "or package.module:NAME: a model, or a function that makes one")
+    flag("--model", "FILE.py:NAME", "a model, or a function that makes one; also module:NAME")
     flag(
         "--challenger",
         "LABEL=FILE.py:NAME",
@@ -177,34 +178,45 @@ def _learning(parser: Parser) -> None:
     flag("--auto-promote", None, "serve the best challenger when the alert fires")
 
     flag = _group(parser, "learning")
-    flag("--learner", "NAME", "default: blend, which blends the other columns")
-    flag("--warm-start", "PATH", "start from the policy in this checkpoint or saved file")
+    flag("--learner", "NAME", "blend (default), adaptive, logs, bandit, contextual-bandit, ...")
+    flag("--warm-start", "PATH", "start a bandit from the one in a checkpoint or saved file")
     flag("--loss", "NAME", "squared (default), absolute, pinball:0.9, log, brier or 0-1")
-    flag("--interval", "LEVEL", "such as 0.9: add lower and upper to the output", type=float)
-    flag("--metric", "NAME", "river's, such as MAE; repeatable", dest="metrics", action="append")
+    flag("--interval", "LEVEL", "add prediction intervals at a level such as 0.9", type=float)
+    flag(
+        "--metric",
+        "NAME",
+        "a river metric to report, such as MAE; repeatable",
+        dest="metrics",
+        action="append",
+    )
     flag("--sample-weight", "COLUMN", "each round's weight, in learning and in the regret")
     flag("--classes", "A,B,C", "the class labels, if the columns do not show them", type=_names)
     flag(
         "--window",
         "SIZE",
-        "a rolling window, such as 1000 (rounds; default) or 1h; repeatable",
+        "a rolling window, in rounds (default: 1000) or a span such as 1h; repeatable",
         dest="windows",
         action="append",
         type=_window,
     )
-    flag("--switches", "N", "how often the switching comparator may switch (default 5)", type=int)
-    flag("--budget-scope", "SCOPE", "stream (default) or job: who has the alert's --budget")
+    flag("--switches", "N", "the switches allowed in switching regret (default: 5)", type=int)
+    flag("--budget-scope", "SCOPE", "apply --budget to each stream (default) or the whole job")
 
-    flag = _group(parser, "the alert", table="alert")
-    flag("--margin", "FRACTION", "by which a challenger must win (default 0.05)", type=float)
-    flag("--budget", "SIZE", "rounds or time between false alarms (default 1000000)", type=_window)
+    flag = _group(parser, "the alert, which fires when a challenger is winning", table="alert")
+    flag("--margin", "FRACTION", "by how much it must win (default: 0.05)", type=float)
+    flag(
+        "--budget",
+        "SIZE",
+        "the mean rounds or time between false alarms (default: 1000000)",
+        type=_window,
+    )
 
 
 def _waiting(parser: Parser) -> Callable[..., object]:
     flag = _group(parser, "labels that come later, under the same --id", table="join")
-    flag("--wait", "SPAN", "how long after its prediction a label counts", dest="window")
+    flag("--wait", "SPAN", "how long to wait for a label, such as 10m", dest="window")
     flag("--grace", "SPAN", "how far out of order events may arrive")
-    flag("--default-label", "VALUE", "for a round that gets none", dest="default", type=_value)
+    flag("--default-label", "VALUE", "the label to use if none comes", dest="default", type=_value)
     return flag
 
 
@@ -219,7 +231,7 @@ def _produce(parser: Parser) -> None:
 def _report(parser: Parser) -> None:
     parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a directory or kafka://...")
     flag = _results(parser)
-    flag("--listen", "HOST:PORT", "follow it, and serve its total's /metrics and live page")
+    flag("--listen", "HOST:PORT", "keep reading it, and serve /metrics and the live page")
     _settings(parser)
 
 
@@ -245,7 +257,7 @@ def _columns(parser: Parser) -> Callable[..., object]:
     flag(
         "--id", "COLUMN", "joins a label to its prediction (default: id); also @key or @header.NAME"
     )
-    flag("--key", "COLUMN", "a separate stream for each value")
+    flag("--key", "COLUMN", "give each value its own stream, with its own learner")
     return flag
 
 
@@ -258,8 +270,8 @@ def _results(parser: Parser) -> Callable[..., object]:
 
 def _reading(parser: Parser) -> None:
     flag = _group(parser, "text files")
-    flag("--encoding", "NAME", "default: UTF-8")
-    flag("--decimal", "MARK", ". or , where the numbers leave it in doubt", choices=[".", ","])
+    flag("--encoding", "NAME", "the text encoding (default: UTF-8)")
+    flag("--decimal", "MARK", "the decimal mark, . or , (default: detected)", choices=[".", ","])
 
 
 def _settings(parser: Parser) -> None:
@@ -268,7 +280,7 @@ def _settings(parser: Parser) -> None:
     flag(
         "--set",
         "NAME=VALUE",
-        "any setting of the job file, such as limits.keys=50000; repeatable",
+        "override a setting, such as limits.keys=50000; repeatable",
         action="append",
         type=_setting,
     )

@@ -56,6 +56,8 @@ def conflict(stored: dict[str, Any], schema: Schema, job: Job) -> str | None:
 
 def _default(name: str, schema: Schema, job: Job) -> Any:
     """What a setting comes to if it is left out, for input of this schema."""
+    if name in schema.found:
+        return schema.found[name]
     if name in USUAL_COLUMNS:
         columns = [column for column in schema.kinds if fold(column) in USUAL_COLUMNS[name]]
         return columns[0] if len(columns) == 1 else None
@@ -68,7 +70,7 @@ def _default(name: str, schema: Schema, job: Job) -> Any:
         return "log" if schema.classes else "squared"
     if name.startswith("options."):
         return _default_option(name.removeprefix("options."), job)
-    return schema.found.get(name)
+    return None
 
 
 def _default_option(name: str, job: Job) -> Any:

@@ -1,4 +1,5 @@
 import pickle
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -328,7 +329,7 @@ def test_every_metric_is_exported_documented_and_clean_for_promtool():
 
     manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text(encoding="utf-8")
     listed = {name.removeprefix(TOTAL) for name in FAMILIES} | {"total_streams", "total_dropped"}
-    assert [name for name in listed if f"`{name}`" not in manual] == []
+    assert [name for name in listed if not re.search(f"`{name}[`{{]", manual)] == []
     command = [require("promtool"), "check", "metrics"]
     for each in found, *alone:
         checked = subprocess.run(command, input=each.text.encode(), capture_output=True)
