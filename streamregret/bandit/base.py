@@ -20,7 +20,8 @@ from streamregret.bandit.offers import Arm, Arms, Offer
 from streamregret.bandit.positions import Positions
 from streamregret.bandit.strategy import Strategy
 from streamregret.bandit.tracking.arm_tracker import ArmTracker
-from streamregret.bandit.waiting import WaitingDraws
+from streamregret.bandit.tracking.waiting import WaitingDraws
+from streamregret.docstrings import DECIDING, shared
 from streamregret.offpolicy.impression import checked_reward
 from streamregret.regret.delegating import Delegating
 from streamregret.regret.report import Report
@@ -33,7 +34,6 @@ LONGEST_LIST = 2000
 MAX_PULLS = 1000
 """Pulls that wait for an update without an id."""
 COUNTS = "unmatched", "unknown", "expired", "not_shown"
-LIMITS = {"max_pending", "max_challengers"}
 
 _UNSEEDED: weakref.WeakValueDictionary[int, "Policy"] = weakref.WeakValueDictionary()
 """The policies that must not draw alike in the two processes of a fork."""
@@ -45,7 +45,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
     _stored = """_strategy _positions _tracker _catalogue _pending _pulls _latest _tally _n
         _last_id"""
     _transient = "_lock _sampler _all_rewards"
-    contextual = False
+    _contextual = False
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         max_challengers: int,
     ) -> None:
         # river's constructor is not called: its statistics keep every arm for ever.
-        _check_limits(max_pending=max_pending, max_challengers=max_challengers)
+        check_limits(max_pending=max_pending, max_challengers=max_challengers)
         self.seed, self.switches = seed, switches
         self.windows = [] if windows == () else windows  # river cannot clone an empty tuple.
         self.alert, self.max_pending, self.max_challengers = alert, max_pending, max_challengers
@@ -87,20 +87,30 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             self.reseed()
 
     def reseed(self) -> None:
-        """Draw independently of every copy of this policy from now on, and give other ids."""
+        """From now on, draw independently of every copy of this policy, and give different ids."""
         self._sampler.reseed()
         self._last_id = secrets.randbits(52)  # JSON readers keep 53 bits of an integer.
         _UNSEEDED[id(self)] = self
 
     def register(self, items: Mapping[Arm, Context]) -> None:
-        """Keep `{id: features}`, so that an offer can be bare ids, or None for every item.
+        """Store items' features, so that an offer can be a list of ids, or None for every item.
 
-        An item that is registered again gets the new features, and None in their place removes it.
+        Parameters
+        ----------
+        items
+            A dict of features by item id. They replace any that the item had. None removes the
+            item.
         """
         self._catalogue.register(items)
 
+    @shared(DECIDING)
     def pull(self, arm_ids: Arms, context: Context = None) -> Arm:
-        """Choose one of the arms."""
+        """Choose one arm and return it, as river's policies do. For late rewards, use `decide`.
+
+        Parameters
+        ----------
+        {arm_ids, context}
+        """
         with self._lock:
             served, (arm,), _ = self._draw(self._offer(arm_ids), context, 1)
             self._pulls.append(served)
@@ -111,6 +121,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
 
     _pull = pull
 
+    @shared(DECIDING)
     def update(
         self,
         arm_id: Arm,
@@ -119,13 +130,30 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         time: Any = None,
         segment: Hashable = None,
     ) -> None:
-        """Learn what one arm earned, in the decision `id` or else in its latest waiting pull."""
+        """Learn what one arm earned, as river's policies do.
+
+        Parameters
+        ----------
+        {arm_id, reward, id, time, segment}
+        """
         self._update(arm_id, NO_FEATURES, reward, id, time, segment)
 
+    @shared(DECIDING)
     def decide(
         self, arm_ids: Arms = None, context: Context = None, k: int = 1, id: Hashable = None
     ) -> Decision:
-        """Choose k of the arms, or all if there are fewer, and wait for a reward under an id."""
+        """Choose what to show, and remember the choice until `reward` is called with its id.
+
+        Parameters
+        ----------
+        {arm_ids, context, k}
+        id
+            Your own id for the decision. With None, the policy gives it a number.
+
+        Returns
+        -------
+        A `Decision`, with the `id`, the `arms` to show, and the exact `propensities` of the draw.
+        """
         with self._lock:
             pending = self._pending
             if id is not None and pending.get(id):
@@ -139,6 +167,7 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             self._tally["expired"] += pending.add(id, served, self.max_pending)
             return Decision(id, arms, propensities)
 
+    @shared(DECIDING)
     def reward(
         self,
         id: Hashable,
@@ -146,11 +175,19 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         time: Any = None,
         segment: Hashable = None,
     ) -> None:
-        """Settle a decision. For a list, give `{arm: reward}`: the arms left out earned 0.
+        """Learn what a decision earned. Reward every decision, even with 0, after the same wait.
 
-        A second reward for a decision, or one for an id that is not known, is counted and ignored.
-        So is the reward of an arm that was not shown. A decision with a `segment` also counts in
-        `report().segments[segment]`.
+        A second reward for a decision is counted and ignored. So is one for an unknown id, or for
+        an arm that was not shown.
+
+        Parameters
+        ----------
+        id
+            The decision's id.
+        reward
+            A number, such as 1 for a click. For a list, a dict by arm, where those left out earned
+            0.
+        {time, segment}
         """
         if segment is not None:
             return self._within(segment, Policy.reward, self, id, reward, time)
@@ -162,10 +199,11 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             self._pending.remove(id)
 
     def forget(self, id: Hashable) -> None:
-        """Drop a decision that will get no reward."""
+        """Drop the decision with this `id`, because its reward will never come."""
         with self._lock:
             self._pending.remove(id)
 
+    @shared(DECIDING)
     def learn_logged(
         self,
         arms: Arms,
@@ -176,21 +214,23 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         offered: Arms | Offer | int = None,
         position: int = 1,
     ) -> None:
-        """Learn from a decision that something else made. It is left out of the regret.
+        """Learn from a decision that something else made, as in an old log. It adds no regret.
 
         Parameters
         ----------
         arms
-            Those that were shown, in order, in any form that an offer may have.
-        rewards, propensities
-            For each of them, what it earned and its probability of being in its position.
-        context
-            The user's features.
+            The arms that were shown, in order: a list of ids, or a dict of features by id.
+        rewards
+            What each of them earned.
+        propensities
+            The probability with which each was shown in its position.
+        {context}
         offered
-            The arms that were on offer, or their number, if that is known. A shown arm that is a
-            bare id has the features that it has there.
+            The arms that were on offer, or their number, if known. A shown arm that is given by its
+            id alone takes its features from here.
         position
-            That of the first of `arms`, counting from 1, for a log with a row for each position.
+            The position of the first of `arms`, counting from 1, for a log with a row for each
+            position.
         """
         with self._lock:
             draw, earned = logged(arms, rewards, propensities, offered, self._catalogue)
@@ -202,9 +242,9 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             self._tally["logged"] = self._tally.get("logged", 0) + 1
 
     def warm_from(self, other: Self) -> None:
-        """Take what another policy of this class has learnt, in place of what this one has.
+        """Replace what this policy has learnt with a copy of what `other`, of the same class, has.
 
-        Its own settings, regret, registered items, waiting decisions and randomness stay.
+        It keeps its own settings, regret, registered items, waiting decisions and random state.
         """
         if type(other) is not type(self) or type(other._strategy) is not type(self._strategy):
             raise ValueError(
@@ -224,16 +264,30 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         self._strategy = strategy
         self._restore()
 
+    @shared(DECIDING)
     def probabilities(
         self, arm_ids: Arms = None, context: Context = None, k: int = 1
     ) -> dict[Arm, float]:
-        """Each arm's probability of being shown if `decide` were called now. They add up to k."""
+        """Return each arm's probability of being shown if `decide` were called now. They sum to k.
+
+        Parameters
+        ----------
+        {arm_ids, context, k}
+        """
         with self._lock:
             offer = self._offer(arm_ids)
             return self._chances(offer, self._features(context), length(k, offer))
 
+    @shared(DECIDING)
     def report(self, detail: bool = True) -> Report:
-        """Estimated regret against each tracked arm, in lost reward. Safe from another thread."""
+        """Return a `Report` of the estimated regret against each tracked arm, in lost reward.
+
+        Any thread may call it.
+
+        Parameters
+        ----------
+        {detail}
+        """
         with self._lock:
             report = self._tracker.report(detail)
             counts = report.counts | self._tally | {"pending": self._pending.count}
@@ -246,20 +300,10 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
 
     @property
     def ranking(self) -> list[Arm]:
-        """The latest decision's offer, the likeliest first. If it has none, the arms shown most."""
+        """The arms of the latest offer, the likeliest first. Without one, the arms shown most."""
         with self._lock:
             chances = self._weights(self._latest)
         return sorted(chances, key=chances.__getitem__, reverse=True)
-
-    def configure(self, **settings: Any) -> None:
-        """Change the windows, switches, alert, limits or exploration around what was learnt."""
-        with self._lock:
-            _check_limits(**{n: settings[n] for n in settings.keys() & LIMITS})
-            vars(self).update(settings)
-            self._tracker.configure(self.windows, self.switches, self.alert, self.max_challengers)
-            self._sampler.exploration = settings.get("exploration", self._sampler.exploration)
-            for name in settings.keys() & {"max_arms", "max_weights"}:
-                self._strategy.allow(settings[name])
 
     def __repr__(self) -> str:
         return river.base.Base.__repr__(self)
@@ -270,16 +314,11 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
         return Offer(arms, self._catalogue)
 
     def _features(self, context: Context) -> Features:
-        return flatten(context) if self.contextual else NO_FEATURES
-
-    def draw(self, offer: Offer, context: Context, k: int) -> tuple[Draw, Any, Any]:
-        """A decision that the caller keeps for `settle`, and its arms and propensities."""
-        with self._lock:
-            return self._draw(offer, context, k)
+        return flatten(context) if self._contextual else NO_FEATURES
 
     def _draw(self, offer: Offer, context: Context, k: int) -> tuple[Draw, Any, Any]:
         k = 1 if k == 1 else length(k, offer)
-        features = flatten(context) if self.contextual else NO_FEATURES
+        features = flatten(context) if self._contextual else NO_FEATURES
         sampler, tracker, offered = self._sampler, self._tracker, offer.arms
         sampler.stage(offer)
         self._strategy.weigh(offer, features, k)
@@ -297,18 +336,13 @@ class Policy(Delegating, Stateful, river.bandit.base.Policy):
             arms = interned(map(offered.__getitem__, shown))
             chances = (*map(sampler.chances.item, shown),)
         described = Described(features, (), NO_FEATURES) if features else UNDESCRIBED
-        if self.contextual and offer.names:
+        if self._contextual and offer.names:
             items = [*map(offer.features, shown)]
             described = Described(features, items, offer.features(sampler.sample()))
         size, challengers, term = len(offered), tracker.challengers(offer), tracker.roster.term
         sample = offered[sampler.sample()] if len(challengers) < size else None
         draw = Draw(arms, chances, size, challengers, term, turn, sample, described)
         return draw, arms, propensities
-
-    def settle(self, served: Draw, reward: Any, time: Any) -> None:
-        """Score a decision and learn from it. A copy of this policy may have drawn it."""
-        with self._lock:
-            self._settle(served, reward, time)
 
     def _settle(self, served: Draw, reward: Any, time: Any) -> None:
         rewards, strays = served.earnings(reward)
@@ -401,7 +435,7 @@ def length(k: int, offer: Offer) -> int:
     return k
 
 
-def _check_limits(**limits: int) -> None:
+def check_limits(**limits: int) -> None:
     for name, limit in limits.items():
         if limit < 1:
             raise ValueError(f"{name} must be at least 1, not {limit!r}")

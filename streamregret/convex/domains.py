@@ -5,33 +5,69 @@ import math
 import numpy as np
 from river import base
 
-from streamregret.compiled import Compiled, Matrix, Vector, kernel
+from streamregret.compiled import Matrix, Vector, kernel
+from streamregret.compiled.public import PublicCompiled
 
 TOLERANCE = 1e-11
 """A search stops once a step moves the point by less than this share of its size."""
 MAX_STEPS = 2000
 
 
-class Domain(Compiled, base.Base):
-    """A closed convex set, in any number of dimensions."""
+class Domain(PublicCompiled, base.Base):
+    """The base of the closed convex sets in which a method can keep its point.
+
+    A domain works in any number of dimensions. For one of your own, write `diameter`, `lowest`, and
+    `project` as a numba kernel.
+
+    Attributes
+    ----------
+    bounded
+        Whether the set is bounded. Only then does a report give a method's bound.
+
+    Examples
+    --------
+    >>> class NonNegative(Domain):
+    ...     bounded = False
+    ...
+    ...     def diameter(self, dimension):
+    ...         return 1.0
+    ...
+    ...     def lowest(self, gradient):
+    ...         return -math.inf if (gradient < 0).any() else 0.0
+    ...
+    ...     @kernel
+    ...     def project(self, point: Vector, metric: Vector) -> None:
+    ...         for i in range(point.size):
+    ...             point[i] = max(point[i], 0.0)
+    >>> point = np.array([-1.0, 2.0])
+    >>> NonNegative().project(point, np.ones(2))
+    >>> point
+    array([0., 2.])
+    """
 
     bounded = True
 
     def diameter(self, dimension: int) -> float:
-        """The greatest distance between two points, or a guess at the optimum's if unbounded."""
+        """Return the greatest distance between two points of the set, in this `dimension`.
+
+        An unbounded set returns a guess at the optimum's distance from the origin.
+        """
         raise NotImplementedError
 
     def lowest(self, gradient: Vector) -> float:
-        """The least value of <gradient, u> over the set."""
+        """Return the least dot product of `gradient` with a point of the set."""
         raise NotImplementedError
 
     def project(self, point: Vector, metric: Vector) -> None:
-        """Move `point` to the nearest one in the set, by the norm with diagonal `metric`."""
+        """Move `point`, in place, to the nearest point of the set.
+
+        `metric` weights each coordinate's squared distance. All ones gives the Euclidean distance.
+        """
         raise NotImplementedError
 
     @kernel(allocates=True, reorder=True)
     def minimise(self, matrix: Matrix, linear: Vector, point: Vector) -> None:
-        """Move `point`, which is in the set, to where u' matrix u / 2 - linear' u is least.
+        """Move `point` within the set to the u that minimises u' `matrix` u / 2 - `linear`' u.
 
         This is accelerated projected descent with restarts, in the metric of the diagonal.
         """
@@ -60,12 +96,21 @@ class Domain(Compiled, base.Base):
 
 
 class Unconstrained(Domain, tag="unconstrained"):
-    """All of space. There is no best fixed point for linear losses, so no bound is reported.
+    """The domain that allows any point. A report gives no bound on it.
 
     Parameters
     ----------
     scale
-        A guess at the optimum's distance from the origin, which sets the size of steps.
+        A guess at the optimum's distance from the origin. Methods set their step sizes by it.
+
+    Examples
+    --------
+    >>> from streamregret.convex import GradientDescent
+    >>> method = GradientDescent(Unconstrained(scale=100.0))
+    >>> method.resize(1)
+    >>> method.step(np.array([-1.0]))
+    >>> method.point.round()
+    array([71.])
     """
 
     bounded = False
@@ -85,7 +130,20 @@ class Unconstrained(Domain, tag="unconstrained"):
 
 
 class Ball(Domain, tag="ball"):
-    """The points within `radius` of the origin."""
+    """The domain of the points within a Euclidean distance of the origin.
+
+    Parameters
+    ----------
+    radius
+        That distance, which must be positive.
+
+    Examples
+    --------
+    >>> point = np.array([6.0, 8.0])
+    >>> Ball(radius=5.0).project(point, np.ones(2))
+    >>> point
+    array([3., 4.])
+    """
 
     radius: float
 
@@ -119,7 +177,22 @@ class Ball(Domain, tag="ball"):
 
 
 class Box(Domain, tag="box"):
-    """The points whose every coordinate is between `low` and `high`."""
+    """The domain of the points whose every coordinate lies between two numbers.
+
+    Parameters
+    ----------
+    low
+        The least that a coordinate may be.
+    high
+        The greatest that a coordinate may be. It must be above `low`, and both must be finite.
+
+    Examples
+    --------
+    >>> point = np.array([-3.0, 0.5, 2.0])
+    >>> Box(low=0.0, high=1.0).project(point, np.ones(3))
+    >>> point
+    array([0. , 0.5, 1. ])
+    """
 
     low: float
     high: float
@@ -142,7 +215,22 @@ class Box(Domain, tag="box"):
 
 
 class Simplex(Domain, tag="simplex"):
-    """The points with no negative coordinate that sum to 1: mixtures, or portfolios."""
+    """The domain of the points whose coordinates are not negative and sum to 1, as in a portfolio.
+
+    It projects by Michelot's algorithm.
+
+    Examples
+    --------
+    >>> point = np.array([1.0, 0.5, -1.0])
+    >>> Simplex().project(point, np.ones(3))
+    >>> point
+    array([0.75, 0.25, 0.  ])
+
+    References
+    ----------
+    Michelot (1986). A finite algorithm for finding the projection of a point onto the canonical
+    simplex of R^n.
+    """
 
     def __init__(self) -> None:
         pass
@@ -175,9 +263,10 @@ class Simplex(Domain, tag="simplex"):
 
     @kernel(allocates=True, reorder=True)
     def minimise(self, matrix: Matrix, linear: Vector, point: Vector) -> None:
-        """Move mass from the steepest coordinate to the shallowest, by exact line search.
+        """Move `point` within the set to the u that minimises u' `matrix` u / 2 - `linear`' u.
 
-        Rows that are nearly alike, as prices or forecasts are, would stall gradient descent.
+        It moves mass from the steepest coordinate to the shallowest, by exact line search. Rows
+        that are nearly alike, as prices or forecasts are, would stall gradient descent.
         """
         slope = np.empty(point.size)
         for i in range(point.size):

@@ -1,4 +1,4 @@
-"""A learner, a frame at a time. The results are those of the same rows one by one."""
+"""A learner's batch methods. They give the same results as the same rows one by one."""
 
 import abc
 from collections.abc import Callable, Hashable, Iterator
@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamregret.compiled import Cube, IntVector, Matrix, Vector
+from streamregret.docstrings import BATCH, shared
 from streamregret.estimators._base import frames, matching
-from streamregret.estimators._base.frames import NO_BOUNDS, Circumstances, Table
+from streamregret.estimators._base.frames import Circumstances, Table
 from streamregret.estimators._base.late_labels import MatchingLearner
 from streamregret.estimators._base.learner import Prediction
 from streamregret.estimators._intervals.tracker import FIRST_QUANTILE
@@ -38,7 +39,7 @@ class PredictedBatch(NamedTuple):
 
 
 class BatchLearner(MatchingLearner[Prediction]):
-    """`X` is a frame of any library, or a mapping from names to columns."""
+    """Adds the methods that take a frame of any library, or a mapping from names to columns."""
 
     @abc.abstractmethod
     def _forecasts(self, table: Table, count: int) -> Forecasts | None:
@@ -69,7 +70,8 @@ class BatchLearner(MatchingLearner[Prediction]):
         with self._tracking.lock:
             given = Circumstances(times, None, self._tracking.codes(segment, count))
             self._spill()
-            core.served.identified |= ids is not None
+            if ids is not None:
+                core.served.expect_labels()
             rows = self._pending.take_rows(core.served, count)
             try:
                 self._serve_many(table, np.array(rows, np.int64), given)
@@ -107,6 +109,7 @@ class BatchLearner(MatchingLearner[Prediction]):
             self._batch = None
         return same
 
+    @shared(BATCH)
     def learn_many(
         self,
         X: Any,
@@ -117,9 +120,13 @@ class BatchLearner(MatchingLearner[Prediction]):
         w: Any = None,
         segment: Any = None,
     ) -> None:
-        """Score what was served for these rows. Rows never predicted are replayed in order.
+        """Score the predictions that were served for these rows, and learn from their labels.
 
-        `w` and `segment` are each a column, or one value for all.
+        Rows that were never predicted are predicted and learnt one after another.
+
+        Parameters
+        ----------
+        {X, y, id, time, w, segment}
         """
         table, labels = frames.labelled(X, y)
         ids = frames.id_list(id, labels.size)
@@ -159,12 +166,20 @@ class BatchLearner(MatchingLearner[Prediction]):
             self._weight(extreme)
         return weights
 
+    @shared(BATCH)
     def learn_predict_many(
         self, X: Any, y: Any, *, time: Any = None, w: Any = None, segment: Any = None
     ) -> NDArray[Any]:
-        """`learn_predict_one` for each row in order, with the predictions in an array.
+        """Predict and then learn each row in turn, so that no prediction has seen its own label.
 
-        A classifier's has one column for each of `classes_`.
+        Parameters
+        ----------
+        {X, y, time, w, segment}
+
+        Returns
+        -------
+        An array of the predictions. A classifier's has a column of probabilities for each of
+        `classes_`.
         """
         table, labels = frames.labelled(X, y)
         times, w = self._tracking.times(time, labels.size), self._weights_of(w, labels.size)
@@ -175,33 +190,10 @@ class BatchLearner(MatchingLearner[Prediction]):
             predictions = self._learn_many(table, forecasts, targets, rows, given)
         return predictions if self._classifies else predictions[:, 0]
 
-    def replay(
-        self,
-        table: Table,
-        y: NDArray[Any],
-        times: Vector,
-        w: Vector | None,
-        segments: Any,
-        route: Route | None,
-        bounds: Matrix = NO_BOUNDS,
-    ) -> Matrix | None:
-        """Take a run's steps as columns, or return None having taken none.
-
-        A step whose label is NaN or None is only predicted. `route` gives each step's row of
-        `Served`, as `hold` and `settle` would. `bounds` takes each step's interval.
-        """
-        labelled, state = ~columns.missing(y), self._tracking
-        with state.lock:
-            self._spill()
-            if state.timed and np.isnan(times[labelled]).any():
-                return None
-            self._core.served.identified = True
-            given = Circumstances(times, w, state.codes(segments, y.size), bounds)
-            return self._replay(table, y, given, route)
-
     def _replay(
         self, table: Table, y: NDArray[Any], given: Circumstances, route: Route | None
     ) -> Matrix | None:
+        """The work of `controls.replay`, once the lock is held."""
         if len(table) > self._tracking.limit or not (forecasts := self._columnar(table, y.size)):
             return None
         targets, pending = self._targets(y), self._pending
@@ -212,7 +204,7 @@ class BatchLearner(MatchingLearner[Prediction]):
             rows[:] = route(pending.free, lambda: pending.take_row(self._core.served))
         return self._play_forecasts(forecasts, rows, targets, given)
 
-    def reserve(self, features: int, rounds: int) -> None:
+    def _reserve(self, features: int, rounds: int) -> None:
         """Before the first round, make the room that so many features and rounds will need."""
         with self._lock:
             self._tracking.reserve(features)
@@ -259,7 +251,7 @@ class BatchLearner(MatchingLearner[Prediction]):
                     pending.release(row)
                 pending.pass_over()
                 return np.array(batch.rows, np.int64), True
-            if self.learns_features:
+            if self._learns_features:
                 doubtful = min(count, len(pending.waiting) - pending.owed)
                 pending.owe(doubtful)
         for t, id in enumerate(ids or [None] * count):
@@ -269,7 +261,7 @@ class BatchLearner(MatchingLearner[Prediction]):
         return np.array(found, np.int64), False
 
     @property
-    def learns_features(self) -> bool:
+    def _learns_features(self) -> bool:
         """Whether the features are inputs to models, and so may have come through a scaler."""
         return self._members is not None
 

@@ -13,7 +13,8 @@ from streamregret.regret.verdict.detector import LARGE_LIFT, PROBATION
 from streamregret.regret.verdict.rewards import LoggedRewards
 from streamregret.regret.windows.histogram import Histogram
 
-STANDINGS = UNDECIDED, BETTER, WORSE, EQUIVALENT = "undecided", "better", "worse", "equivalent"
+STANDINGS = "undecided", "better", "worse", "equivalent"
+UNDECIDED, BETTER, WORSE, EQUIVALENT = range(len(STANDINGS))
 FEWEST_ROUNDS = 24
 MATURE_ROUNDS, MATURE_REWARDS = 330, 25
 STEADY = 0.25
@@ -21,7 +22,7 @@ STEADY = 0.25
 
 
 class Leaderboard(Compiled):
-    """Room to read a histogram's candidates into. All are sums over a candidate's own rounds."""
+    """Scratch space in which to rank a histogram's candidates. Each sum is over its own rounds."""
 
     margin: float
     streams: float
@@ -77,12 +78,12 @@ class Leaderboard(Compiled):
         for i in range(self.rounds.size):
             candidates += self.rounds[i] > 0
         for i in range(self.rounds.size):
-            self.standing[i], self.lower[i], self.upper[i] = 0, -math.inf, math.inf
+            self.standing[i], self.lower[i], self.upper[i] = UNDECIDED, -math.inf, math.inf
             if self.logged and math.isnan(self.jumps[i]):
                 self.regret[i] = math.nan
             elif self.rounds[i] > 0 and (everyone or self._may_matter(i)):
                 self._bound(histogram, first, i, candidates)
-                self.standing[i] = self._place(i) if self.rounds[i] >= FEWEST_ROUNDS else 0
+                self.standing[i] = self._place(i)
 
     @kernel
     def _may_matter(self, i: int) -> bool:
@@ -164,10 +165,14 @@ class Leaderboard(Compiled):
 
     @kernel
     def _place(self, i: int) -> int:
+        if self.rounds[i] < FEWEST_ROUNDS:
+            return UNDECIDED
         allowed = self.margin * abs(self.loss[i] + self.regret[i])
         if -allowed <= self.lower[i] and self.upper[i] <= allowed:
-            return 3
-        return 1 if self.lower[i] > 0 else 2 if self.upper[i] < 0 else 0
+            return EQUIVALENT
+        if self.lower[i] > 0:
+            return BETTER
+        return WORSE if self.upper[i] < 0 else UNDECIDED
 
 
 def leaderboard(width: int) -> Leaderboard:
