@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from river import preprocessing
 
 import streamregret as sr
-from streamregret.export.families import FAMILIES, TOTAL
+from streamregret.export.families import FAMILIES, OF_REPLICA, TOTAL
 from streamregret.export.series import FollowedStatus
 from streamregret.regret.report import KINDS
 from streamregret.regret.report.ranking import STATES, stale
@@ -319,7 +319,7 @@ def test_every_metric_is_exported_documented_and_clean_for_promtool():
         for name, stream in everything().streams.items()
     ]
     names = {s.name.removeprefix("streamregret_") for each in [found, *alone] for s in each.samples}
-    assert names == set(FAMILIES)
+    assert names == FAMILIES.keys() - OF_REPLICA.keys()  # Only a replica exports those.
     series = [(s.name, *sorted(s.labels.items())) for s in found.samples]
     assert len(series) == len(set(series))
     assert len(found.find("candidate_regret", stream="odd", window="all")) == 5
