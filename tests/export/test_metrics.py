@@ -1,4 +1,5 @@
 import pickle
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from river import preprocessing
 
 import streamregret as sr
-from streamregret.export.families import FAMILIES, TOTAL
+from streamregret.export.families import FAMILIES, OF_REPLICA, TOTAL
 from streamregret.export.series import FollowedStatus
 from streamregret.regret.report import KINDS
 from streamregret.regret.report.ranking import STATES, stale
@@ -318,7 +319,7 @@ def test_every_metric_is_exported_documented_and_clean_for_promtool():
         for name, stream in everything().streams.items()
     ]
     names = {s.name.removeprefix("streamregret_") for each in [found, *alone] for s in each.samples}
-    assert names == set(FAMILIES)
+    assert names == FAMILIES.keys() - OF_REPLICA.keys()  # Only a replica exports those.
     series = [(s.name, *sorted(s.labels.items())) for s in found.samples]
     assert len(series) == len(set(series))
     assert len(found.find("candidate_regret", stream="odd", window="all")) == 5
@@ -328,7 +329,7 @@ def test_every_metric_is_exported_documented_and_clean_for_promtool():
 
     manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text(encoding="utf-8")
     listed = {name.removeprefix(TOTAL) for name in FAMILIES} | {"total_streams", "total_dropped"}
-    assert [name for name in listed if f"`{name}`" not in manual] == []
+    assert [name for name in listed if not re.search(f"`{name}[`{{]", manual)] == []
     command = [require("promtool"), "check", "metrics"]
     for each in found, *alone:
         checked = subprocess.run(command, input=each.text.encode(), capture_output=True)
