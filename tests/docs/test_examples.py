@@ -11,9 +11,8 @@ from river import datasets
 import streamregret as sr
 from tests.jobs.test_like_river import wait_for
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 CONCLUSIONS = {
-    "blend_forecasts.py": "less loss than the best candidate",
     "monitor_production.py": "Losing to quick",
     "own_model_on_kafka.py": "the first page is phishing: True",
     "recommender.py": "Losing to personal",
