@@ -12,6 +12,7 @@ import os
 import re
 import signal
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -100,8 +101,8 @@ def test_a_walkthrough_gives_the_output_that_it_shows(page, tmp_path):
     transcript = follow(page.read_text(encoding="utf-8").partition(REAL_LOG)[0], tmp_path)
     assert "rounds" in transcript
     if page.stem == "serve-a-recommender":  # Its figures vary, but its conclusion must not.
-        first, *_, last = map(int, re.findall(r"(\d+)% clicked", transcript))
-        assert first < 40 < last
+        first, *later = map(int, re.findall(r"(\d+)% clicked", transcript))
+        assert first < 35 < statistics.mean(later)
 
 
 def test_the_real_log_gives_the_output_shown(data, tmp_path):
