@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from river import bandit, linear_model, optim, preprocessing
+from river import bandit, datasets, linear_model, optim, preprocessing
 
 import streamregret as sr
 from benchmarks import worlds
@@ -121,4 +121,16 @@ def test_a_dip_of_the_whole_site_costs_little_of_what_was_learnt():
         worlds.play_in_context(each, users[6000:], rates[6000:] / 2, 1)
         for each in (policy, policy.clone())
     )
-    assert seasoned < fresh
+    assert seasoned < fresh / 2
+
+
+def test_late_rewards_cause_no_collapse_on_real_stationary_data():
+    regions, policy = list(datasets.ImageSegments()), sr.AdaptiveContextualBandit(seed=1)
+    arms, waiting, hits = sorted({y for _, y in regions}), [], []
+    for x, y in regions * 2:
+        decision = policy.decide(arms, x)
+        hits.append(decision.arm == y)
+        waiting.append((decision.id, hits[-1]))
+        if len(waiting) > 400:
+            policy.reward(*waiting.pop(0))
+    assert np.reshape(hits[1320:], (-1, 330)).mean(axis=1).min() > 0.75

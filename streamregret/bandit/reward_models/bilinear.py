@@ -28,6 +28,9 @@ SHARPNESS = 2.0
 """Optimism explores already, so the evidence of a gap between scores counts this many times."""
 RECENT = 1500
 """The rounds over which filters are compared."""
+PREFERENCE = 1.4
+"""A filter that forgets must explain this many times as much as the first, to decide in its place.
+It is judged on the arms that were shown, but knows less of the others, and explores them again."""
 LEVEL_MEMORY = 50
 """The rounds over which the level of rewards and predictions is taken."""
 SHORTFALL, ALARM = 0.15, 9.0
@@ -39,7 +42,8 @@ class Bilinear(Strategy, tag="bilinear"):
 
     frames: Frames
     filters: Filters
-    losses: Vector
+    gains: Vector
+    """How much of the recent rewards' variance each filter has explained."""
     levels: Vector
     """The recent mean of each filter's predictions, and lastly of the rewards, above the lowest."""
     best: int
@@ -48,7 +52,7 @@ class Bilinear(Strategy, tag="bilinear"):
     def __init__(self, sampler: Sampler, max_weights: int) -> None:
         super().__init__(sampler)
         self.frames, self.filters = Frames(max_weights), Filters(max_weights)
-        self.losses, self.levels = np.zeros(len(LIVES)), np.zeros(len(LIVES) + 1)
+        self.gains, self.levels = np.zeros(len(LIVES)), np.zeros(len(LIVES) + 1)
 
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         self._weigh(k, offer.matrix, offer.rows, *_user(context))
@@ -69,7 +73,7 @@ class Bilinear(Strategy, tag="bilinear"):
 
     def start_over(self) -> None:
         self.filters = Filters(self.filters.blocks.limit)
-        self.losses[:] = self.levels[:] = 0
+        self.gains[:] = self.levels[:] = 0
 
     @kernel(allocates=True)
     def _weigh(
@@ -99,9 +103,7 @@ class Bilinear(Strategy, tag="bilinear"):
             sampler.scores[i], sampler.chances[i] = mean + hope * math.sqrt(variance), variance
         bar = sampler.bar(k)
         for i in range(arms.size):
-            sampler.chances[i] = (
-                SHARPNESS * (sampler.scores[i] - bar) ** 2 / sampler.chances[i]
-            )
+            sampler.chances[i] = SHARPNESS * (sampler.scores[i] - bar) ** 2 / sampler.chances[i]
         sampler.weigh(bar)
         if self.rewards.dry:  # It may be only the favourites that have stopped paying.
             for i in range(arms.size):
@@ -137,7 +139,6 @@ class Bilinear(Strategy, tag="bilinear"):
     ) -> None:
         frames, rewards = self.frames, self.rewards
         if rewards.revived:  # The first rounds of the outage passed for real ones.
-            self.best = 0
             self._restart()
         factors = [(CONSTANT, EVERY_ITEM, 1.0), (arm, ITEM_ID, 1.0)]
         for i, feature in enumerate(item):
@@ -153,18 +154,18 @@ class Bilinear(Strategy, tag="bilinear"):
     @kernel
     def _compare(self, errors: Vector, earned: float, attention: float) -> None:
         """Filters are judged as if their level were right, since only the order of arms matters."""
-        levels = self.levels
-        scale = levels[-1]
-        levels[-1] += (earned - levels[-1]) / LEVEL_MEMORY
         error, noise = errors[self.best], self.filters.priors.noise[self.best]
+        gains, levels, usual = self.gains, self.levels, self.levels[-1]
+        levels[-1] += (earned - usual) / LEVEL_MEMORY
+        self.best, most = 0, -math.inf
         for f in range(len(LIVES)):
             predicted = earned - errors[f]
-            scaled = predicted * scale / levels[f] if levels[f] > scale / 8 else predicted
-            self.losses[f] += attention * (earned - scaled) ** 2 - self.losses[f] / RECENT
+            scaled = predicted * usual / levels[f] if levels[f] > usual / 8 else predicted
             levels[f] += (predicted - levels[f]) / LEVEL_MEMORY
-        for f in range(len(LIVES)):
-            if self.losses[f] < self.losses[self.best]:
-                self.best = f
+            gain = (earned - usual) ** 2 - (earned - scaled) ** 2
+            gains[f] += attention * gain - gains[f] / RECENT
+            if gains[f] > most:
+                self.best, most = f, gains[f] if f else max(gains[0], PREFERENCE * gains[0])
         if noise > 0:
             short = -attention * error / math.sqrt(noise) - attention * SHORTFALL / 2
             self.disappointment = max(self.disappointment + SHORTFALL * short, 0.0)
@@ -173,9 +174,9 @@ class Bilinear(Strategy, tag="bilinear"):
 
     @kernel
     def _restart(self) -> None:
-        """Tastes have changed, or the whole site has dipped: so the first filter is spared."""
-        self.disappointment = 0.0
-        self.losses[1:] = self.losses[self.best]
+        """Tastes may have changed. The first filter decides until a blank one does better."""
+        self.disappointment, self.best = 0.0, 0
+        self.gains[:] = 0.0
         self.filters.restart()
 
 

@@ -12,7 +12,7 @@ EVERY_USER, DENSE_FEATURE, SPARSE_FEATURE = 0, 1, 2
 FIRST = (
     *(0.6, 0.002, 0.25),
     *(0.06, 0.003, 0.2),
-    *(0.4, 0.15, 1.0),
+    *(0.4, 0.15, 0.3),
 )
 """Each group's variance at the start, over the noise's.
 

@@ -78,5 +78,9 @@ def bilinear_additions(old: dict[str, Any]) -> dict[str, Any]:
         "used": rows.size,
     }
     filters.blocks = component("weight blocks", blocks)
-    losses = np.full(copies, old["losses"][best])
-    return {"filters": filters, "best": 0, "losses": losses, "levels": np.zeros(copies + 1)}
+    return {
+        "filters": filters,
+        "best": 0,
+        "gains": np.zeros(copies),
+        "levels": np.zeros(copies + 1),
+    }

@@ -53,11 +53,8 @@ def test_a_bad_record_or_reward_is_rejected_and_the_rest_learnt(run, learner):
     assert (found["events"]["rejected"], found["streams"]["default"]["rounds"]) == (4, 30)
 
 
-def test_clicks_alone_get_a_warning_and_do_not_stop_the_trainer(run, caplog):
-    lines, decisions = service(200)
-    found = run(lines, learner="contextual-bandit")
-    assert found["streams"]["default"]["rounds"] == sum(bool(each[-1]) for each in decisions)
-    assert caplog.text.count("--default-label 0") == 1
+def test_clicks_alone_stop_the_trainer_before_they_mislead_it(run):
+    assert "--default-label 0" in run(service(200)[0], learner="contextual-bandit")
 
 
 @pytest.mark.parametrize("arms", [None, [0, 1, 2, 3, 4, 5]])
