@@ -60,7 +60,7 @@ def parser() -> Parser:
     top.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, function, usage, summary, add_flags in (
-        ("demo", "demos:demo", "[STORY]", "watch the regrets move on a replayed stream", _demo),
+        ("demo", "demos:demo", "[STORY]", "watch a model go bad and be replaced", _demo),
         ("run", "commands:run", "SOURCE...", "blend or monitor a stream, and report regret", _run),
         ("serve", "serve:serve", "--checkpoint STORE", "decide or predict over HTTP", _serve),
         ("produce", "commands:produce", "FILE TOPIC", "replay a file into Kafka", _produce),
@@ -224,7 +224,11 @@ def _report(parser: Parser) -> None:
 
 def _demo(parser: Parser) -> None:
     parser.add_argument(
-        "story", nargs="?", metavar="STORY", help="polls (default) or recommendations"
+        "story",
+        nargs="?",
+        metavar="STORY",
+        help="sensors (default): a model goes bad and is replaced; polls: a blend of forecasts; "
+        "recommendations: rankers judged from a log",
     )
     parser.add_argument(
         "--serve",

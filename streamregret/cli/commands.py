@@ -40,8 +40,9 @@ def job_from(flags: Flags) -> Job:
 def run(flags: Flags) -> int:
     job = job_from(flags)
     from streamregret.cli.session import execute
+    from streamregret.jobs.session import Session
 
-    return execute(job)
+    return execute(Session(job, None))
 
 
 def produce(flags: Flags) -> int:

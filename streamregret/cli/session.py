@@ -12,26 +12,21 @@ from streamregret.cli.summary import about_input, show
 from streamregret.cli.terminal import say
 from streamregret.jobs.session import Session
 from streamregret.runtime.job import Job
-from streamregret.runtime.protocols import Source
 from streamregret.runtime.status import Status
 
 ANNOUNCE_SECONDS = 1.0
 
 
-def execute(
-    job: Job, source: Source | None = None, addresses: Sequence[str] = (), stay: bool = False
-) -> int:
+def execute(session: Session, stay: bool = False) -> int:
     """Run a job, print its report, and return the exit status.
 
     Parameters
     ----------
-    addresses
-        Where to serve if the job does not say: on the first that is free.
     stay
         Whether to go on serving after the report, until a signal comes.
     """
-    with Session(job, source, addresses) as session:
-        runner, signals = session.runner, session.signals
+    with session:
+        job, runner, signals = session.job, session.runner, session.signals
         if session.url:
             say(f"Live page: {session.url}\nMetrics:   {session.url}/metrics\n")
         with _announcing(runner.status, signals), _progress(job, runner.status):

@@ -65,6 +65,22 @@ class Figures:
         ahead = rival is not None and seen[best].regret > rival.regret
         return best if ahead and seen[best].rounds < self.window.rounds else None
 
+    @property
+    def promotions(self) -> list[int]:
+        """The rounds of this window after which another model was served."""
+        rounds = {held.start - 1 for held in self.report.served[-TENURES:]}
+        return sorted(round for round in rounds if round > self.before)
+
+    @property
+    def just_replaced(self) -> bool:
+        """Whether a rolling window still holds rounds of a model that was replaced for a fault.
+
+        An automatic promotion clears the alarm at once, so this is all that shows of it.
+        """
+        latest, windows = self.report.served[-1], self.report.windows
+        held = max((windows[name].rounds for name in windows if name != LIFETIME), default=0)
+        return latest.cause != "by hand" and self.report.rounds - latest.start + 1 < held
+
     def gauges(self) -> Iterator[tuple[str, float, float | None, Chart | None]]:
         """Each kind of regret, its value now, its noise level, and its chart over time."""
         for kind in KINDS:
@@ -103,6 +119,8 @@ class Figures:
         chart.box("worst", _span(worst), y, "")
         if (since := self.report.alert.since) and since > self.before:
             chart.line("since", [since - 1, since - 1], y)
+        for round in self.promotions:
+            chart.line("promoted", [round, round], y)
         for key, values in reversed(lines.items()):
             chart.line(self.colours[key], np.append(self.before, curves.rounds), values)
 

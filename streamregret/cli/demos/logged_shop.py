@@ -34,7 +34,7 @@ def shop() -> Story:
         "join.window": "10m",
         "join.default": 0,
     }
-    return Story(INTRODUCTION, events, settings)
+    return Story(INTRODUCTION, events, settings, {len(events): 8})
 
 
 def _visit(id: int, time: float, rng: random.Random) -> Iterator[dict[str, Any]]:

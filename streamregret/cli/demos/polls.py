@@ -19,4 +19,4 @@ def polls() -> Story:
         "Each day a blend of five pollsters predicts FiveThirtyEight's figure, then learns it.\n"
         "Regret is the blend's loss less a comparator's: below zero, the blend did better."
     )
-    return Story(introduction, events, {"windows": [100]})
+    return Story(introduction, events, {"windows": [100]}, {len(events): 8})
