@@ -237,7 +237,13 @@ def _demo(parser: Parser) -> None:
     )
     flag = _results(parser)
     flag("--listen", "HOST:PORT", "default: 127.0.0.1:9108, or a free port if that is taken")
-    flag("--seconds", "N", "how long the story takes; with --serve, at least 6", type=float)
+    flag(
+        "--seconds",
+        "N",
+        "how long the story takes (default: 8, or 60 for sensors on a terminal); "
+        "with --serve, at least 6",
+        type=float,
+    )
     flag("--stay", None, "keep serving the page and the metrics until Ctrl-C")
 
 

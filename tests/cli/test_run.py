@@ -225,7 +225,7 @@ def test_a_closed_pipe_ends_the_run_quietly(start, events):
 def test_a_terminal_shows_progress_and_the_regrets(start, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     ours, theirs = pty.openpty()
-    process = start("demo --seconds 600 --listen 127.0.0.1:0", stderr=theirs)
+    process = start("demo polls --seconds 600 --listen 127.0.0.1:0", stderr=theirs)
     os.close(theirs)
     shown = b""
     while not re.search(rb"\d+%, \d+ records.*switching.*last 100", shown, re.DOTALL):

@@ -332,12 +332,36 @@ def test_a_monitor_s_models_and_promotions_are_on_every_kind_of_page():
         assert "broken failed" in read.text
         assert f"broken first raised ValueError('{HOSTILE}')" in read.text
         assert "2023-11-15 03:12 round 301 by hand 100 previous" in read.text
+        assert f"On request, {HOSTILE} replaced previous after round 300." in read.text
+
+
+@pytest.mark.parametrize(
+    ("broken", "cause"), [(5.0, "The alarm fired"), (np.nan, "The served model kept failing")]
+)
+def test_an_automatic_promotion_stands_out_while_a_window_holds_it(broken, cause):
+    def shown():
+        html = page.live(ReportReader(monitor))
+        return 'served alarmed"' in html, 'class="line promoted"' in html
+
+    monitor = sr.MonitorRegressor("live", windows=(50,), auto_promote=True)
+    for t in range(2000):
+        monitor.learn_one({"live": 0.1 if t < 1500 else broken, "spare": 0.2}, 0.0)
+        if monitor.served == "spare":
+            break
+    last = monitor.report().rounds
+    assert shown() == (True, True)
+    for _ in range(50):
+        monitor.learn_one({"live": 0.3, "spare": 0.2}, 0.0)
+    assert shown() == (False, False)
+    assert f"{cause}, so spare replaced live after round {last}." in live(monitor)
+    monitor.promote("live")
+    assert shown() == (False, True)
 
 
 def test_a_learner_with_no_models_of_its_own_has_no_word_of_them():
-    assert not re.search("Serving|Who was served", live(tracked()))
+    assert not re.search("Serving|who was served", live(tracked()))
     text = live(sr.MonitorRegressor("live"))
-    assert "Serving live" in text and not re.search("Leaderboard|Who was served", text)
+    assert "Serving live" in text and not re.search("Leaderboard|who was served", text)
 
 
 def test_the_leaderboard_says_how_many_it_leaves_out():

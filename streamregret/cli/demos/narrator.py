@@ -23,9 +23,7 @@ class Narrator:
 
     def __init__(self, notes: Mapping[int, str], recent: int) -> None:
         self._notes, self._recent = dict(notes), recent
-        self._promotions, self._trailing = 0, False
-        self._verdicts: set[str] = set()
-        """Those told since the last promotion. One that comes and goes is told once."""
+        self._promotions, self._trailing, self._title = 0, False, ""
 
     def __call__(self, status: Status) -> None:
         for stream in status.streams.values():
@@ -51,7 +49,6 @@ class Narrator:
                 f"{why}, and the run PROMOTES {new.name}, which is served from now on. "
                 f"The old model goes on as the challenger called {old.name}.",
             )
-            self._verdicts.clear()
         self._promotions = report.promotions
 
     def _accuracy(self, report: Report) -> Iterator[str]:
@@ -70,6 +67,8 @@ class Narrator:
             yield f"The service has recovered. {right}; {worst} had {others[worst]:.0%}."
 
     def _verdict(self, report: Report) -> Iterator[str]:
-        if (title := report.statement.title) not in self._verdicts:
-            self._verdicts.add(title)
+        """A promotion starts it afresh, and it wavers for its first rounds."""
+        settled = not report.promotions or report.rounds >= report.served[-1].start + self._recent
+        if settled and (title := report.statement.title) != self._title:
+            self._title = title
             yield f'The verdict: "{title}"'

@@ -6,12 +6,13 @@ from river import datasets, linear_model, metrics, preprocessing, tree, utils
 
 from streamregret.cli.demos.narrator import Narrator
 from streamregret.cli.demos.replay import Story
+from streamregret.runtime.decode.opening import OPENING
 
 TRAINING, HEALTHY, READINGS = 20_000, 3_000, 3_400
 SENSOR, FACTOR = "f8", 10
 RECENT = 100
 # A run reports nothing until it has seen enough records to know their columns, so those go at once.
-SCENES = {1_000: 0.05, HEALTHY: 16, HEALTHY + 70: 24, READINGS: 20}
+SCENES = {OPENING: 0.05, HEALTHY: 16, HEALTHY + 70: 24, READINGS: 20}
 
 INTRODUCTION = f"""\
 Replaying real readings of a space shuttle's sensors, which river bundles. Each
