@@ -353,7 +353,7 @@ def test_an_automatic_promotion_stands_out_while_a_window_holds_it(broken, cause
     for _ in range(50):
         monitor.learn_one({"live": 0.3, "spare": 0.2}, 0.0)
     assert shown() == (False, False)
-    assert f"{cause}, so spare replaced live after round {last}." in live(monitor)
+    assert f"{cause}, so spare replaced live after round {last:,}." in live(monitor)
     monitor.promote("live")
     assert shown() == (False, True)
 
