@@ -15,13 +15,13 @@ SOLVED = {"convex", "linear", "piecewise"}
 """A solver finds these fields of a window, and its last digits depend on the processor."""
 
 
-def archive(kind):
-    return Path(__file__).with_name(f"{kind}.tar.xz")
+def archive(kind, format=1):
+    return Path(__file__).parents[1] / f"format_{format}" / f"{kind}.tar.xz"
 
 
-def unpack(kind, folder):
+def unpack(kind, folder, format=1):
     """Write the examples of one kind under `folder`, each in a folder with its name."""
-    with tarfile.open(archive(kind)) as tar:
+    with tarfile.open(archive(kind, format)) as tar:
         for member in tar:
             path = folder / member.name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,12 +43,21 @@ def assert_equal(found, stored):
 
     A logarithm's last digit depends on the processor.
     """
-    _assert_none(_differences(plain(found), plain(stored), 1e-12, ()))
+    assert_within(1e-12, found, stored)
+
+
+def assert_within(tolerance, found, stored):
+    """Numbers may differ by this share, or by a thousandth of it near zero."""
+    _assert_none(_differences(plain(found), plain(stored), tolerance, ()))
 
 
 def assert_close(found, stored):
-    """Like `assert_equal`, but numbers may differ by a part in 1e9, or by 1e-12 near zero."""
-    _assert_none(_differences(plain(found), plain(stored), 1e-9, ()))
+    """Like `assert_equal`, but numbers may differ by a part in 1e9, or by 1e-12 near zero.
+
+    The alert's figures are left out, since later rounds go to a quicker alert than format 1's.
+    """
+    differences = _differences(plain(found), plain(stored), 1e-9, ())
+    _assert_none((path, what) for path, what in differences if not _is_of_the_alert(path))
 
 
 def assert_counted(found, stored):
@@ -63,14 +72,12 @@ def _assert_none(differences):
     assert not lines, "\n".join([f"{len(lines)} differences", *lines[:20]])
 
 
-def _is_estimated_anew(path, tolerance):
-    """Noise levels are worked out at each reading, and later rounds go to a quicker alert."""
-    later = tolerance > 1e-12 and path[-2:-1] == ("alert",) and path[-1] in BY_THE_ALERT
-    return later or path[-1:] == ("noise",)
+def _is_of_the_alert(path):
+    return path[-2:-1] == ("alert",) and path[-1] in BY_THE_ALERT
 
 
 def _differences(found, stored, tolerance, path):
-    if _is_estimated_anew(path, tolerance):
+    if path[-1:] == ("noise",):  # Noise levels are worked out at each reading.
         return
     if path[-3:-2] == ("windows",) and path[-1] in SOLVED:
         tolerance = 1e-5

@@ -14,7 +14,7 @@ def test_a_checkpoint_topic_opens_goes_on_and_opens_again(
     name, examples, broker, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    worker, stored = Worker(name, broker), expected(examples / name)
+    worker, stored = Worker(TOPICS[name], f"format-1-{name}", broker), expected(examples / name)
     before, after = worker.job.events()
     worker.send(before)
     worker.restore(read_records(examples / name / "records"))

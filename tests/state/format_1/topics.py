@@ -40,9 +40,8 @@ class Job:
 class Worker:
     """A job on a broker. Its topics and group have fixed names, since a checkpoint holds them."""
 
-    def __init__(self, name, broker):
-        self.job, self.broker = TOPICS[name], broker
-        self.group = f"format-1-{name}"
+    def __init__(self, job, group, broker):
+        self.job, self.group, self.broker = job, group, broker
         self.source, self.state, self.output = (
             f"{self.group}-{role}" for role in ("events", "state", "output")
         )
