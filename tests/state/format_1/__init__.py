@@ -2,5 +2,5 @@
 
 `saved.py` (with `rounds.py` and `scenarios.py`), `runs.py` and `topics.py` describe the examples,
 and `store.py` writes them. They use only the documented interface. The archives depend on them, so
-leave all of these as they are.
+leave the scenarios as they are. Format 2's examples use them too.
 """

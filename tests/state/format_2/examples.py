@@ -4,10 +4,12 @@ The stored pickles name this module and its functions, so keep those names.
 """
 
 import dataclasses
+from datetime import UTC, datetime
 
 from river import metrics
 
 import streamregret as sr
+from streamregret.runtime.logs.decisions import LoggedDecision
 from tests.state.format_1 import runs, saved, topics
 from tests.state.format_1.rounds import ITEMS, chances, failing, numbers, signs
 from tests.state.format_1.runs import CLICKS, WAIT, Run, halves, joined, whole
@@ -37,10 +39,9 @@ class Intervals(Learner):
         return shown_by(model.report())
 
 
-class SavedStanding(Scenario):
-    def view(self, standing):
-        parts = {name: vars(getattr(standing, name)) for name in ("static", "alert", "headline")}
-        return standing._asdict() | parts
+class SavedTuple(Scenario):
+    def view(self, record):
+        return {name: getattr(part, "__dict__", part) for name, part in record._asdict().items()}
 
 
 def played(name):
@@ -91,7 +92,11 @@ SAVED |= some(saved.SAVED, "tracker-alarm logs alarm-paired") | {
     ),
     "report-of-intervals": SavedReport(lambda: played("intervals").report()),
     "report-of-sure-misses": SavedReport(lambda: played("monitor-sure-misses").report()),
-    "standing": SavedStanding(lambda: played("monitor-promoted").standing()),
+    "standing": SavedTuple(lambda: played("monitor-promoted").standing()),
+    # A checkpoint holds one only if it falls while lines of dsjson wait for another partition's.
+    "logged-decision": SavedTuple(
+        lambda: LoggedDecision({"hat": {"price": 9}}, [0.5], {"hour": 7}, {"hat": {}, "cap": {}}, 1)
+    ),
 }
 
 
@@ -115,6 +120,28 @@ def one_shop_closes():
     return halves([event | {"shop": "gone"} for event in events[:10]] + events[10:])
 
 
+def dsjson():
+    def line(event):
+        return {
+            "_label_cost": -event["y"],
+            "_label_probability": 0.25,
+            "_labelIndex": ITEMS.index(event["item"]),
+            "Timestamp": datetime.fromtimestamp(event["time"], UTC).isoformat(),
+            "EventId": event["id"],
+            "c": {"shop": event["shop"], "_multi": [{"_tag": item} for item in ITEMS]},
+        }
+
+    return halves([*map(line, whole(runs.impressions, 40))])
+
+
+def with_a_late_column():
+    """It comes once the columns are settled, and may yet prove to count the rows."""
+    events = [{"a": t % 7 / 2, "y": t % 5 / 2} for t in range(1050)]
+    for t, event in enumerate(events[1015:]):
+        event["late"] = t % 3
+    return events[:1020], events[1020:]
+
+
 MODELS = "tests.state.format_1.saved:regressor"
 RUNS = some(
     runs.RUNS,
@@ -135,6 +162,8 @@ RUNS = some(
         f"--learner logs --id id --ignore shop --window 20 {CLICKS} --replay bandit",
         lambda: joined(shown),
     ),
+    "dsjson": Run("--learner logs --window 30s", dsjson),
+    "late-column": Run("--learner hedge --window 20", with_a_late_column),
     "logs-idle-keys": Run(
         "--learner logs --id id --key shop --window 20 --set limits.key_idle=20", one_shop_closes
     ),
@@ -145,16 +174,14 @@ RUNS = some(
 }
 
 
-def with_odd_columns():
-    """One column has numbers with a unit, and one of whole numbers appears late."""
-    before, after = halves(whole(runs.forecasts))
-    for t, event in enumerate([*before, *after]):
-        event |= {"weight": f"{t}.5 kg"} | ({"rounded": round(event["a"])} if t > 65 else {})
-    return before, after
+def with_units():
+    """One column has numbers with a unit, which a stream goes on without, under a warning."""
+    events = whole(runs.forecasts)
+    return halves([event | {"load": f"{t}.5 kg"} for t, event in enumerate(events)])
 
 
 TOPICS = some(topics.TOPICS, "logs-group") | {
-    "odd-columns": topics.Job(
-        f"{topics.ONE} --learner hedge", with_odd_columns, 2, checkpoints=2, config=runs.SIGNED
+    "two-partitions-signed": topics.Job(
+        f"{topics.ONE} --learner hedge", with_units, 2, checkpoints=2, config=runs.SIGNED
     ),
 }
