@@ -1,4 +1,4 @@
-"""What a tracker and a learner both keep around their kernels: names, a clock, a lock, a report."""
+"""The Python state of every tracker and learner: candidates' names, settings and a lock."""
 
 import math
 import numbers
@@ -19,7 +19,7 @@ from streamregret.regret.segments import Value
 from streamregret.regret.slots import MAX_CANDIDATES, Root
 from streamregret.regret.totals.part import MAX_SEGMENTS, Contribution, Settings
 from streamregret.regret.totals.summary import RegretSummary
-from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.verdict.alert import Alert, allowance, is_timed
 from streamregret.regret.verdict.uncontested import uncontested
 from streamregret.regret.windows import rolling
 from streamregret.regret.windows.rolling import Lengths
@@ -36,7 +36,7 @@ NO_TIME = (
 
 
 class TrackerState(Reported[Root], tag="tracker state"):
-    """Hold `lock` while changing anything, and `report` is safe from any thread."""
+    """Wraps a compiled core. Hold `lock` to change anything, so that any thread can `report`."""
 
     _stored = "window_names timed approximate sidelined"
     _transient = "lock"
@@ -80,9 +80,9 @@ class TrackerState(Reported[Root], tag="tracker state"):
         self.alert = given
         self.window_names = tuple(window.name for window in parsed)
         head_start = accumulator.detector.evidence.head_start
-        budget = alert.margin, alert.allowance, alert.timed, head_start, alert.memory
+        budget = alert.margin, allowance(alert), is_timed(alert), head_start, alert.memory
         self.settings = Settings(tuple(map(tuple, parsed)), int(switches), *budget)
-        self.timed = alert.timed or any(window.timed for window in parsed)
+        self.timed = is_timed(alert) or any(window.timed for window in parsed)
         self.limit = min(max_candidates, MAX_RING_CELLS // accumulator.ring.length - WIDTH)
         self._index_names()
 
@@ -188,7 +188,7 @@ class Tracked(Stateful, Generic[Root]):
         return False
 
     def standing(self) -> Standing:
-        """The report's rounds, static regret, alert, headline and time, without any window."""
+        """Return a `Standing`: the static regret and the alert. It is quicker than `report`."""
         state = self._reported
         with state.lock:
             standing = Reporter(state, state.core.accumulator).standing()
@@ -204,7 +204,7 @@ class Tracked(Stateful, Generic[Root]):
         return (alert, headline) if silent else uncontested(alert, headline)
 
     def summary(self) -> RegretSummary:
-        """Its sums so far, which add to other streams' with `+` for one report over them all."""
+        """Return a `RegretSummary`, which adds to others with `+` to report on many streams."""
         return RegretSummary([self])
 
     def _add_to(self, summary: RegretSummary) -> None:
