@@ -53,7 +53,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: replica
-          image: streamregret:0.1.0
+          image: streamregret:0.2.0
           args: [serve, --config, /etc/streamregret/job.toml, --listen, "0.0.0.0:8080"]
           env:
             - name: KAFKA_PASSWORD
@@ -156,7 +156,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: trainer
-          image: streamregret:0.1.0
+          image: streamregret:0.2.0
           args: [run, --config, /etc/streamregret/job.toml, --listen, "0.0.0.0:9108"]
           env:
             - name: KAFKA_PASSWORD

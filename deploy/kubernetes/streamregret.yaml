@@ -44,7 +44,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
-          image: streamregret:0.1.0
+          image: streamregret:0.2.0
           args: [run, --config, /etc/streamregret/job.toml]
           env:
             - name: KAFKA_PASSWORD
@@ -123,7 +123,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: follower
-          image: streamregret:0.1.0
+          image: streamregret:0.2.0
           args:
             - report
             - kafka://kafka:9092/streamregret-state
