@@ -128,7 +128,7 @@ def test_the_image_copies_what_exists_and_warms_up_with_real_commands():
         assert (DEPLOY.parent / name).exists() and f"!{name}" in allowed
     assert recipe.index("USER 10001") < recipe.index("RUN sh")
     lines = [line for line in (DEPLOY / "warm.sh").read_text().splitlines() if "regret " in line]
-    assert len([parser().parse_args(piped(line)) for line in lines]) == 5
+    assert len([parser().parse_args(piped(line)) for line in lines]) == 6
 
 
 @pytest.fixture
