@@ -151,7 +151,7 @@ def _serve(parser: Parser) -> None:
         dest="token.file",
     )
     flag("--dead-letter", "SINK", "write the records that the trainer rejects, with the reason")
-    flag("--items", "FILE", "register the items in a table with a row of features for each")
+    flag("--items", "FILE", "the first items to register, with a row of features for each")
     _features(_columns(parser))
     _learning(parser)
     _waiting(parser)

@@ -95,10 +95,8 @@ class Service(contextlib.ExitStack):
             self.callback(self._trainer.close)
         self._follower = SnapshotFollower(url, job, self.snapshot, self._install)
         self.callback(self._follower.close)
-        known = {*map(str, self.snapshot.catalogue)} if job.items else ()
-        lacking: Items = {id: x for id, x in read_items(job).items() if id not in known}
-        if lacking:
-            self.register(lacking)
+        if job.items and not self.snapshot.catalogue.revision:  # Later changes must not be undone.
+            self.register({**read_items(job)})
         closing = threading.Event()
         (clock := threading.Thread(target=self._tick, args=[closing], daemon=True)).start()
         self.callback(clock.join)

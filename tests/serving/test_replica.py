@@ -298,4 +298,7 @@ def test_it_starts_from_a_warm_policy_and_a_file_of_items(replica, state, tmp_pa
         assert likeliest(served, None, {}) == "cap"
         wait_for(lambda: not served.staleness)  # noqa: B023
         served.close()
-    assert len(logged(state, "items")) == 1
+    (served := replica(items=items)).register({"cap": None})
+    wait_for(lambda: not served.staleness)
+    served.close()
+    assert set(replica(items=items).decide(k=3).arms) == {"hat", "scarf"}

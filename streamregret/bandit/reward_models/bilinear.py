@@ -31,6 +31,9 @@ RECENT = 1500
 PREFERENCE = 1.4
 """A filter that forgets must explain this many times as much as the first, to decide in its place.
 It is judged on the arms that were shown, but knows less of the others, and explores them again."""
+BURDEN = 2.0
+"""After a restart the first filter must explain this many variances of the noise. If it explains
+nothing, all that it shows may have stopped paying, and only exploring will tell."""
 LEVEL_MEMORY = 50
 """The rounds over which the level of rewards and predictions is taken."""
 SHORTFALL, ALARM = 0.15, 9.0
@@ -174,9 +177,10 @@ class Bilinear(Strategy, tag="bilinear"):
 
     @kernel
     def _restart(self) -> None:
-        """Tastes may have changed. The first filter decides until a blank one does better."""
+        """Tastes have changed, or the whole site has dipped: so the first filter is spared."""
         self.disappointment, self.best = 0.0, 0
         self.gains[:] = 0.0
+        self.gains[0] = -BURDEN * self.filters.priors.noise[0]
         self.filters.restart()
 
 
