@@ -10,6 +10,7 @@ reloads twice a second, and another process scrapes it four times a second.
 """
 
 import contextlib
+import functools
 import itertools
 import json
 import multiprocessing
@@ -84,16 +85,16 @@ class Line(socket.socket):
         return self.file.read(int(headers[b"content-length"]))
 
 
-def rate(program, seconds, registered=False, clicks=False):
+def rate(program, seconds, registered=False, clicks=False, settling=6):
     """Decisions for each second of CPU time, once a trainer has caught up."""
     asked = requests(registered)
     if registered:
         program.send("PUT", "/items", ITEMS)
     load(program, asked, 3, clicks, connections=16)
-    time.sleep(6)
+    time.sleep(settling)
     before = program.cpu_seconds()
     count = len(load(program, asked, seconds, clicks, connections=16))
-    time.sleep(6)
+    time.sleep(settling)
     return count / (program.cpu_seconds() - before)
 
 
@@ -115,22 +116,24 @@ def replica(*flags):
             yield started
 
 
+@functools.cache
+def wabbit(seconds, registered, learns, slots):
+    flags = *["--learn"] * learns, *["--slots"] * slots
+    with Program(sys.executable, "-m", "benchmarks.wabbit_service", *flags) as peer:
+        return rate(peer, seconds, registered, settling=0)
+
+
 def speeds(seconds):
-    peers = {}
-    for learns in False, True:
-        command = sys.executable, "-m", "benchmarks.wabbit_service", *["--learn"] * learns
-        with Program(*command) as peer:
-            peers[learns] = rate(peer, seconds)
-    for name, start, flags, registered, learns in [
-        ("one process, deciding", whole, ("--wait", "10m"), False, False),
-        ("one process, registered items", whole, ("--wait", "10m"), True, False),
-        ("one process, deciding and learning", whole, ("--wait", "1s"), False, True),
-        ("a replica", replica, ("--wait", "10m"), False, False),
-        ("a replica, patience 0", replica, ("--wait", "10m", *NO_PATIENCE), False, False),
+    for name, start, wait, registered, learns in [
+        ("one process, items in the request", whole, "10m", False, False),
+        ("one process, registered items", whole, "10m", True, False),
+        ("one process, deciding and learning", whole, "1s", False, True),
+        ("a replica, items in the request", replica, "10m", False, False),
     ]:
-        with start(*flags) as ours:
-            found = rate(ours, seconds, registered, learns)
-        yield name, found, peers[learns], found / peers[learns]
+        with start("--wait", wait) as program:
+            ours = rate(program, seconds, registered, learns)
+        peers = [wabbit(seconds, registered, learns, slots) for slots in (True, False)]
+        yield name, ours, *peers, *(ours / peer for peer in peers)
 
 
 NO_PATIENCE = "--set", "serving.patience=0"
@@ -164,7 +167,7 @@ def latencies(seconds):
 
 def run(options: Options) -> Iterator[Table]:
     seconds = 30 if options.full else 10
-    columns = ["service", "ours", "Vowpal Wabbit", "times as fast"]
+    columns = ["service", "ours", "Wabbit, slots", "Wabbit, sampled", "over slots", "over sampled"]
     yield Table("Decisions a CPU-second, over HTTP", columns, speeds(seconds))
     columns = ["service", "quiet: median", "99th", "busy: median", "99th", "ratio of the 99th"]
     yield Table("Milliseconds for a decision, over HTTP", columns, latencies(seconds))

@@ -7,7 +7,7 @@ import sys
 import time
 
 from streamregret.cli.commands import Flags, job_from
-from streamregret.cli.terminal import say
+from streamregret.cli.terminal import say, say_where
 from streamregret.export.http import bind
 from streamregret.jobs.session import interrupting
 from streamregret.runtime.errors import JobError
@@ -41,7 +41,7 @@ def serve(flags: Flags) -> int:
             server.start(app)
             asks = "decide" if service.decides else "predict"
             say(f"Serving:   {server.url}/{asks} (see {server.url}/openapi.json)")
-            say(f"Live page: {server.url}\nMetrics:   {server.url}/metrics")
+            say_where(server.url)
             while True:
                 time.sleep(3600)
     return 0

@@ -15,7 +15,7 @@ from streamregret.cli import INTERRUPTED
 from streamregret.cli.commands import Flags, job_from
 from streamregret.cli.demos.shoppers import BLIND_RATE, FAVOURITE_RATE, ITEMS, Shoppers
 from streamregret.cli.summary import show
-from streamregret.cli.terminal import say
+from streamregret.cli.terminal import say, say_where
 from streamregret.export.http import bind
 from streamregret.jobs.session import interrupting
 from streamregret.runtime.errors import JobError
@@ -67,8 +67,8 @@ def serve_shop(flags: Flags, addresses: Sequence[str], stay: bool) -> int:
         connection = stack.enter_context(closing(HTTPConnection(str(server.address), server.port)))
         shoppers = Shoppers(partial(_send, connection), MEAN_DELAY)
         shoppers.register_items()
-        say(f"Live page: {server.url}\nMetrics:   {server.url}/metrics")
-        say(f"Try it:    curl {server.url}/decide -d '{EXAMPLE}'\n")
+        say(f"Try it:    curl {server.url}/decide -d '{EXAMPLE}'")
+        say_where(server.url)
         try:
             _play(shoppers, service, seconds)
         except KeyboardInterrupt:
