@@ -15,7 +15,7 @@ from streamregret.bandit.features import Features, Items, item_keys
 from streamregret.bandit.keys import key, keys
 from streamregret.bandit.offers import Offer
 from streamregret.bandit.reward_models.filters import LIVES, Filters
-from streamregret.bandit.reward_models.frames import CONSTANT, Frames
+from streamregret.bandit.reward_models.frames import CONSTANT, Frames, score
 from streamregret.bandit.reward_models.priors import EVERY_ITEM, ITEM_FEATURE, ITEM_ID
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.strategy import Strategy
@@ -38,6 +38,8 @@ LEVEL_MEMORY = 50
 """The rounds over which the level of rewards and predictions is taken."""
 SHORTFALL, ALARM = 0.15, 9.0
 """A CUSUM looks for rewards this many deviations below the prediction, up to this evidence."""
+COLUMN = np.dtype([(name, float) for name in ("centre", "scale", "category", "mean", "variance")])
+"""An item feature's frame, and what a unit of it is worth to the user."""
 
 
 class Bilinear(Strategy, tag="bilinear"):
@@ -85,32 +87,49 @@ class Bilinear(Strategy, tag="bilinear"):
         frames, filters, sampler, f = self.frames, self.filters, self.sampler, self.best
         users, x = frames.user(features, values)
         of_id = filters.prior_variances(f, ITEM_ID, x, frames.dense)
-        of_feature = filters.prior_variances(f, ITEM_FEATURE, x, frames.dense)
-        unknown_id, unknown_feature = of_id.sum(), of_feature.sum()
+        self._score_ids(users, x, of_id)
+        columns = self._columns(items, rows, users, x)
+        _add_features(items, rows, columns, sampler.scores, sampler.chances)
         hope, noise = self._hope(features, values), filters.priors.noise[f]
-        # A catalogue has columns that the offer lacks, so each is looked up when first needed.
-        known, slots = np.zeros(items.keys.size, np.bool_), np.empty_like(items.keys)
-        means, variances = np.empty(items.keys.size), np.empty(items.keys.size)
-        arms = sampler.keys[: sampler.size]
-        for i, arm in enumerate(arms):
-            mean, variance = filters.predict(f, arm, users, x, of_id)
-            for entry in range(items.starts[rows[i]], items.starts[rows[i] + 1]):
-                column = items.columns[entry]
-                if not known[column]:
-                    known[column], slots[column] = True, frames.find(items.keys[column])
-                    worth = filters.predict(f, items.keys[column], users, x, of_feature)
-                    means[column], variances[column] = worth[0], worth[1] + unknown_feature
-                z = frames.score(slots[column], items.values[entry], 1.0)
-                mean, variance = mean + z * means[column], variance + z * z * variances[column]
-            variance = max(variance + unknown_id, 0.0) * noise + 1e-300
-            sampler.scores[i], sampler.chances[i] = mean + hope * math.sqrt(variance), variance
+        scores, variances = sampler.scores[: sampler.size], sampler.chances[: sampler.size]
+        for i in range(scores.size):
+            variances[i] = max(variances[i], 0.0) * noise + 1e-300
+            scores[i] += hope * math.sqrt(variances[i])
         bar = sampler.bar(k)
-        for i in range(arms.size):
-            sampler.chances[i] = SHARPNESS * (sampler.scores[i] - bar) ** 2 / sampler.chances[i]
+        for i in range(scores.size):
+            sampler.chances[i] = SHARPNESS * (scores[i] - bar) ** 2 / variances[i]
         sampler.weigh(bar)
         if self.rewards.dry:  # It may be only the favourites that have stopped paying.
-            for i in range(arms.size):
-                sampler.chances[i] += 1 / arms.size
+            for i in range(scores.size):
+                sampler.chances[i] += 1 / scores.size
+
+    @kernel
+    def _score_ids(self, users: IntVector, x: Vector, priors: Vector) -> None:
+        """Leave in the sampler the mean and the variance of what each arm's id is worth."""
+        sampler, unknown = self.sampler, priors.sum()
+        for i in range(sampler.size):
+            mean, variance = self.filters.predict(self.best, sampler.keys[i], users, x, priors)
+            sampler.scores[i], sampler.chances[i] = mean, variance + unknown
+
+    @kernel(allocates=True)
+    def _columns(self, items: Items, rows: IntVector, users: IntVector, x: Vector) -> Any:
+        """Only those that the offer has are filled in, since a catalogue may have far more."""
+        priors = self.filters.prior_variances(self.best, ITEM_FEATURE, x, self.frames.dense)
+        columns, unknown = np.empty(items.keys.size, COLUMN), priors.sum()
+        filled, left = np.zeros(columns.size, np.bool_), columns.size
+        for row in rows:
+            for entry in range(items.starts[row], items.starts[row + 1]):
+                at = items.columns[entry]
+                if not filled[at]:
+                    column = columns[at]
+                    feature = items.keys[at]
+                    column.centre, column.scale, column.category = self.frames.frame(feature, 1.0)
+                    mean, variance = self.filters.predict(self.best, feature, users, x, priors)
+                    column.mean, column.variance = mean, variance + unknown
+                    filled[at], left = True, left - 1
+            if left == 0:
+                break
+        return columns
 
     @kernel(allocates=True)
     def _hope(self, features: IntVector, values: Vector) -> float:
@@ -145,7 +164,7 @@ class Bilinear(Strategy, tag="bilinear"):
             self._restart()
         factors = [(CONSTANT, EVERY_ITEM, 1.0), (arm, ITEM_ID, 1.0)]
         for i, feature in enumerate(item):
-            z = frames.score(frames.find(feature), item_values[i], 1.0)
+            z = score(item_values[i], frames.frame(feature, 1.0))
             factors.append((feature, ITEM_FEATURE, z))
         users, x = frames.user(features, values)
         lowest, highest = rewards.range.low, rewards.range.low + rewards.range.width
@@ -182,6 +201,21 @@ class Bilinear(Strategy, tag="bilinear"):
         self.gains[:] = 0.0
         self.gains[0] = -BURDEN * self.filters.priors.noise[0]
         self.filters.restart()
+
+
+@kernel
+def _add_features(
+    items: Items, rows: IntVector, columns: Any, means: Vector, variances: Vector
+) -> None:
+    for i, row in enumerate(rows):
+        mean, variance = means[i], variances[i]
+        for entry in range(items.starts[row], items.starts[row + 1]):
+            column = columns[np.uint64(items.columns[np.uint64(entry)])]  # Never from the end.
+            z = score(
+                items.values[np.uint64(entry)], (column.centre, column.scale, column.category)
+            )
+            mean, variance = mean + z * column.mean, variance + z * z * column.variance
+        means[i], variances[i] = mean, variance
 
 
 def _item(features: Features) -> tuple[IntVector, Vector]:

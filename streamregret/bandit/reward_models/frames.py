@@ -4,7 +4,7 @@ import numpy as np
 
 from streamregret.bandit.table import UNKNOWN, KeyTable
 from streamregret.compiled import IntVector, PerSlot, Vector, kernel
-from streamregret.convex.filters.standardiser import Standardiser
+from streamregret.convex.filters.standardiser import Standardiser, standard_score
 
 CONSTANT, INTERCEPT = 0, 0.7
 """The key and the value of the feature that never changes."""
@@ -16,6 +16,17 @@ PLACES = 65
 """The most dense features, with the constant."""
 TRIAL = 64
 """The times that a user's number must come before it is dense, unless it came from the start."""
+
+Frame = tuple[float, float, float]
+"""A feature's centre and scale, and its score if it is a category."""
+
+
+@kernel
+def score(value: float, frame: Frame) -> float:
+    centre, scale, as_category = frame
+    if scale == 0 and value == 1:  # A category is 1 or absent.
+        return as_category
+    return min(max(standard_score(value, centre, scale), -FARTHEST), FARTHEST)
 
 
 class Frames(KeyTable, tag="feature frames"):
@@ -47,10 +58,10 @@ class Frames(KeyTable, tag="feature frames"):
         self.standardiser.rearrange(index)
 
     @kernel
-    def score(self, slot: int, value: float, category: float) -> float:
-        if value == 1 and self.standardiser.scale[slot] == 0:  # A category: it is 1 or absent.
-            return category * float(self.seen[slot] / (self.seen[slot] + FAMILIAR))
-        return min(max(self.standardiser.score(slot, value), -FARTHEST), FARTHEST)
+    def frame(self, key: int, category: float) -> Frame:
+        slot = self.find(key)
+        familiarity = self.seen[slot] / (self.seen[slot] + FAMILIAR)
+        return self.standardiser.centre[slot], self.standardiser.scale[slot], category * familiarity
 
     @kernel(allocates=True)
     def user(self, keys: IntVector, values: Vector) -> tuple[IntVector, Vector]:
@@ -64,7 +75,7 @@ class Frames(KeyTable, tag="feature frames"):
             place = self._place(key)
             if place == UNKNOWN:
                 place, size = size, size + 1
-            arranged[place], x[place] = key, self.score(self.find(key), values[i], self.category)
+            arranged[place], x[place] = key, score(values[i], self.frame(key, self.category))
         return arranged[:size], x[:size]
 
     @kernel

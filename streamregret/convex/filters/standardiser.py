@@ -13,6 +13,14 @@ PATIENCE = 16
 LARGEST = 1e150  # Its square is still finite.
 
 
+@kernel
+def standard_score(value: float, centre: float, scale: float) -> float:
+    deviation = value - centre
+    if scale == 0:  # The first deviation will become the scale.
+        return math.copysign(1.0, deviation) if deviation else 0.0
+    return min(max(deviation / scale, -CLIP), CLIP)
+
+
 class PerFeature(Compiled):
     """Each of its arrays has an entry for every feature, which starts at zero."""
 
@@ -56,10 +64,7 @@ class Standardiser(PerFeature, tag="standardiser"):
 
     @kernel
     def score(self, i: int, value: float) -> float:
-        deviation: float = value - self.centre[i]
-        if self.scale[i] == 0:  # The first deviation will become the scale.
-            return math.copysign(1.0, deviation) if deviation else 0.0
-        return min(max(deviation / float(self.scale[i]), -CLIP), CLIP)
+        return standard_score(value, self.centre[i], self.scale[i])
 
     @kernel
     def clip(self, i: int, value: float) -> float:
