@@ -34,8 +34,9 @@ def run(
         A file, a directory, a glob, a list of files, a "kafka://host:9092/topic" address, a data
         frame, or an iterable of dicts or of `(x, y)` pairs.
     model
-        A river estimator, which is cloned for each key, or a function that makes one. With None, a
-        built-in learner is used, which by default blends the columns as forecasts.
+        A river estimator, or a function that makes one. Each key trains its own copy, which starts
+        with what the given one has learnt. With None, a built-in learner is used, which by default
+        blends the columns as forecasts.
     config
         The path of a TOML job file. The other arguments override it.
     settings

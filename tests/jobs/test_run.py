@@ -39,7 +39,7 @@ def plain(count=300):
     return [{n: e[n] for n in e if n != "weight"} for e in zoo.events("linear", count)]
 
 
-def test_each_key_has_its_own_trained_clone_and_a_checkpoint_gives_them_back(tmp_path):
+def test_each_key_has_its_own_trained_copy_and_a_checkpoint_gives_them_back(tmp_path):
     events = [event | {"shop": t % 3} for t, event in enumerate(plain())]
     result = sr.run(events, zoo.linear, key="shop", checkpoint=tmp_path / "state")
     bare, x = zoo.linear.clone(), {"a": 1.0, "b": 2.0, "n": 3}
@@ -303,3 +303,38 @@ def test_a_prediction_has_one_form_with_or_without_a_label(tmp_path):
     sr.run([{"a": 0.0}, *events], dummy.PriorClassifier(), output=(output := tmp_path / "o.jsonl"))
     predictions = [json.loads(line)["prediction"] for line in output.read_text().splitlines()]
     assert predictions == [None, None, 1.0, 0.5, 0.5]
+
+
+def trained(model, count=100):
+    for event in plain(count):
+        model.learn_one(event, event.pop("y"))
+    return model
+
+
+@pytest.mark.parametrize("make", [zoo.linear.clone, sr.AdaptiveRegressor])
+def test_each_key_starts_from_the_model_as_it_was_given(make, tmp_path):
+    model, x = trained(make()), {"a": 1.0, "b": 2.0, "n": 3}
+    expected, output = model.predict_one(x), tmp_path / "out.jsonl"
+    sr.run([x | {"shop": shop, "y": 50.0} for shop in "ab"], model, key="shop", output=output)
+    served = [json.loads(line)["prediction"] for line in output.read_text().splitlines()]
+    assert served == pytest.approx([expected] * 2) and expected != 0
+    assert model.predict_one(x) == expected
+
+
+def test_challengers_and_replicas_start_as_given_too(tmp_path):
+    model, x = trained(zoo.linear.clone()), {"a": 1.0, "b": 2.0, "n": 3}
+    expected = model.predict_one(x)
+    result = sr.run([(x, expected)], zoo.linear, challengers={"trained": model})
+    assert result.reports["default"].windows["all"].static.regret == pytest.approx(expected**2)
+    with sr.Replica(model, checkpoint=tmp_path) as replica:
+        model.learn_one(x, 1000.0)
+        assert replica.predict(x).prediction == pytest.approx(expected)
+
+
+def test_a_checkpoints_model_goes_on_though_the_given_one_was_retrained(tmp_path):
+    model = Spy()
+    model.learn_one({"a": 0}, 0)
+    sr.run([({"a": 1}, 1)], model, checkpoint=tmp_path)
+    model.learn_one({"a": 9}, 9)
+    result = sr.run([({"a": 1}, 1), ({"a": 2}, 2)], model, checkpoint=tmp_path)
+    assert [y for _, y in result.models["default"].seen] == [0, 1, 2]

@@ -1,4 +1,4 @@
-"""How to make a fresh model for each key, and how to know it again after a restart."""
+"""How to give each key its own copy of a model, and how to know it again after a restart."""
 
 import copy
 import functools
@@ -39,18 +39,19 @@ class Recipe:
                 raise TypeError(f"{name_of(self.sample)} is not a regressor or a classifier")
         as_model(self.sample, ())
         self.name = name or name_of(self.sample)
-        if isinstance(given, base.Base):
-            self.sample = given.clone()
-        self._description = _describe(self.sample)
+        self._description = _describe(
+            given.clone() if isinstance(given, base.Base) else self.sample
+        )
         self.fingerprint = hashlib.sha256(self._description.encode()).hexdigest()[:16]
         """It changes with the model's parameters, and not with what the model has learnt."""
+        if not self._factory:  # The user may go on training theirs while new keys appear.
+            self.sample = self.make()
 
     def make(self) -> Any:
+        """The model as it was given, with whatever it had learnt by then."""
         if self._factory:
             made = self._factory()
             return copy.deepcopy(made) if made is self.sample else made
-        if isinstance(self.sample, base.Base):  # Clones alone would share an imputer's statistic.
-            return copy.deepcopy(self.sample).clone()
         return copy.deepcopy(self.sample) if is_river_like(self.sample) else self.sample
 
     @property
