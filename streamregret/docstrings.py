@@ -72,7 +72,7 @@ LEARNER = TRACKER | {
         gives `MultiScale`, which has nothing to tune.""",
     "auto_promote": """
         Whether to serve the best challenger automatically, when the alert fires or when the served
-        model fails 32 times in a row.""",
+        model fails 32 times in a row. A baseline is never chosen.""",
     "challengers": """
         Models to measure regret against, in a list or a dict by name. They are never served. River
         models are trained. Fitted scikit-learn models and functions of the features are not.""",

@@ -332,3 +332,27 @@ def test_a_break_costs_no_more_than_the_alert_s_delay():
     found = promotion.after_a_break(0, factor=10, last=1.3, after=1500)
     assert 0 < found.delay < 1000
     assert found.served <= found.allowance * (1 + 1e-12) < found.unswitched
+
+
+def off_by(size):
+    return lambda x: x["c"] + size
+
+
+def test_a_baseline_keeps_the_alarm_up_and_is_never_promoted():
+    monitor = sr.MonitorRegressor(off_by(3), auto_promote=True)
+    monitor.add("worse", off_by(4))
+    play(monitor, stream(500))
+    report = monitor.report()
+    assert (report.promotions, report.alert.state) == (0, "losing")
+    assert report.alert.candidate in report.baselines
+    monitor.add("better", off_by(1))
+    play(monitor, stream(500))
+    assert [(name, cause) for name, _, cause in tenures(monitor)[1:]] == [
+        ("better", "on the alert")
+    ]
+
+
+def test_a_failing_model_is_not_replaced_by_a_baseline():
+    monitor = sr.MonitorRegressor(lambda x: math.nan, auto_promote=True)
+    play(monitor, stream(100))
+    assert (monitor.served, monitor.report().headline.state) == ("champion", "silent")

@@ -174,12 +174,24 @@ class Monitor(Roster[Prediction]):
 
     def _answer_alert(self) -> None:
         """A winner that has been retired, or is absent, is no reason to serve another."""
-        accumulator, verdict = self._core.accumulator, self._tracking.verdict()
-        slot = self._tracking.index[verdict.candidate]
-        if self._members and verdict.candidate not in self._members.models:
+        if (alarm := self._leading_alarm()) is None:
+            return
+        accumulator, slot = self._core.accumulator, alarm[1]
+        if self._members and self._tracking.name(slot) not in self._members.models:
             self._core.acquit(slot)
         elif accumulator.lifetime.round.present[slot]:
-            self._promote_best(accumulator.rounds - (verdict.since or 1) + 1, "on the alert")
+            since = int(accumulator.detector.evidence.since[alarm]) or 1
+            self._promote_best(accumulator.rounds - since + 1, "on the alert")
+
+    def _leading_alarm(self) -> tuple[int, int] | None:
+        """Its bet and slot. Losing to a baseline is no sign that another model is better."""
+        detector, name = self._core.accumulator.detector, self._tracking.name
+        alarms = detector.evidence.alarms().items()
+        wanted = {slot: bet for slot, bet in alarms if not self._is_baseline(name(slot))}
+        return detector.leading(wanted) if wanted else None
+
+    def _is_baseline(self, name: Hashable) -> bool:
+        return self._members is not None and is_baseline(self._members.models.get(name))
 
     def _note_failure(self) -> None:
         self._failures += 1
@@ -192,14 +204,16 @@ class Monitor(Roster[Prediction]):
         An alarm may take only tens of rounds, so earlier ones settle what those leave in doubt.
         """
         ring, state = self._core.accumulator.ring, self._tracking
-        rows = ring.rows(ring.held)
-        regrets = np.nan_to_num(ring.served[rows, None] - ring.losses[rows], posinf=0, neginf=0)
         present = self._core.accumulator.lifetime.round.present
         names = self._members.models if self._members else state.names
-        slots = {name: state.index.get(name, OWN) for name in names if name != self.served}
-        if ring.held < min(rounds, PATIENCE) and (verdict := state.verdict()).candidate in slots:
-            slots = {verdict.candidate: slots[verdict.candidate]}  # Too few rounds are held.
+        given = [name for name in names if name != self.served and not self._is_baseline(name)]
+        slots = {name: state.index.get(name, OWN) for name in given}
+        too_few = ring.held < min(rounds, PATIENCE)
+        if too_few and (alarm := self._leading_alarm()) and (name := state.name(alarm[1])) in slots:
+            slots = {name: slots[name]}
         if slots:
+            rows = ring.rows(ring.held)
+            regrets = np.nan_to_num(ring.served[rows, None] - ring.losses[rows], posinf=0, neginf=0)
             here = {name: slot for name, slot in slots.items() if present[slot]} or slots
             best = _best_column(regrets[:, [*here.values()]], rounds)
             self._promote([*here][best], "previous", cause)

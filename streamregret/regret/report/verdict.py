@@ -8,6 +8,8 @@ from streamregret.regret import times
 from streamregret.regret.report import wording
 from streamregret.state import record
 
+FADED = "the lead has since fallen within the margin, and the alarm will clear unless it returns"
+
 
 @record("verdict")
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Verdict:
     audit
         For a log of rewards, whether its propensities have "passed" or "failed" their test.
     reason
-        Why there is no verdict, if it is not just that there are too few rounds.
+        Why there is no verdict, if it is not just that there are too few rounds, or why an alarm is
+        still up with a lift that is within the margin.
 
     Examples
     --------

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamregret.compiled import Compiled, Vector, kernel
 from streamregret.regret import times
-from streamregret.regret.report.verdict import Verdict
+from streamregret.regret.report.verdict import FADED, Verdict
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.verdict.confidence import least_mean
 from streamregret.regret.verdict.evidence import Evidence
@@ -72,12 +72,18 @@ class Detector(Compiled):
         (seen, enough), evidence = self._survey(lifts), self.evidence
         return seen, enough, evidence.strongest(), evidence.episodes, evidence.firing()
 
+    def leading(self, alarms: Mapping[int, int]) -> tuple[int, int]:
+        """The bet and the slot of the `winner` among some of the evidence's alarms."""
+        regret, size = self.evidence.regret, self.evidence.size
+        slot = winner({i: (regret[b, i], size[b, i]) for i, b in alarms.items()})
+        return alarms[slot], slot
+
     def _losing(self, verdict: Verdict, name: Namer) -> Verdict:
-        evidence, alarms = self.evidence, self.evidence.alarms()
-        won = {i: (evidence.regret[b, i], evidence.size[b, i]) for i, b in alarms.items()}
-        slot = winner(won)
-        at = alarms[slot], slot
-        regret, size = float(evidence.regret[at]), float(evidence.size[at])
+        evidence = self.evidence
+        at = self.leading(evidence.alarms())
+        slot, regret, size = at[1], float(evidence.regret[at]), float(evidence.size[at])
+        # The alarm has itself ruled out a regret within the margin, unless the lead has faded.
+        faded, least = regret <= self.margin * size, self._least_regret(slot)
         return replace(
             verdict,
             candidate=name(slot),
@@ -85,8 +91,8 @@ class Detector(Compiled):
             since=int(evidence.since[at]),
             since_time=times.known(evidence.since_time[at]),
             regret=regret,
-            # The alarm has itself ruled out a regret within the margin.
-            lower_bound=min(max(self.margin * size, self._least_regret(slot)), regret),
+            lower_bound=min(least if faded else max(self.margin * size, least), regret),
+            reason=FADED if faded else None,
             lift=regret / size if size else None,
             evidence=1.0,
         )
