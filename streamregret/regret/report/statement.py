@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from streamregret.regret import times
 from streamregret.regret.report.parts import Contender, Findings
+from streamregret.regret.report.verdict import FADED
 from streamregret.regret.report.wording import amount, name, percent, plural
 from streamregret.regret.windows.rolling import LIFETIME
 
@@ -63,6 +64,8 @@ def statement(report: Findings) -> Statement:
             return Statement(title, details, "Check its source, and that labels still arrive.")
         case "losing":
             advice = f"Serve {name(headline.candidate)}, or find out what changed then."
+            if alert.reason == FADED:
+                advice = "Find out what changed then, and whether it may happen again."
             details = [str(alert), *_beside_alarm(report)]
             said = Statement(f"What is served is losing to {rival}.", details, advice)
         case "behind":
@@ -150,7 +153,7 @@ def _promotion(report: Findings) -> Iterator[str]:
         held, headline = report.served[-1], report.headline
         since = f"since {name(held.name)} was promoted, at round {held.start:,}"
         if headline.lift is None:
-            yield f"That is {since}. The leaderboard counts the earlier rounds too."
+            yield f"The verdict covers the rounds {since}. The leaderboard covers them all."
         else:
             yield f"It has had {percent(headline.lift)} {_gain(report)} {since}."
     elif report.promotions and report.headline.candidate is not None:

@@ -89,10 +89,22 @@ def test_a_promotion_starts_the_headline_afresh_and_keeps_the_leaderboard():
     assert play(monitor, forecasts(2000, 3, 1, 1.5)).headline.candidate == "b"
     monitor.promote("b")
     report = play(monitor, forecasts(2000, 3, 1, 1.5, seed=1))
-    assert report.headline.state == "ok" and "since b was promoted" in str(report.statement)
+    assert report.headline.state == "ok"
+    assert str(report.statement).startswith("The verdict covers the rounds since b was promoted")
     assert report.leaderboard[0].standing == "better"
     monitor.promote("a")
     assert play(monitor, forecasts(300, 3, 1, 2.5, seed=2)).headline.candidate == "b"
+
+
+def test_an_alarm_that_is_held_after_its_lead_has_faded_says_so():
+    tracker = sr.RegretTracker()
+    tracker.update_many([2.0] * 200, {"new": [1.0] * 200}, time=np.zeros(200))
+    assert tracker.report().alert.reason is None
+    tracker.update_many([1.0] * 10_000, {"new": [1.0] * 10_000}, time=np.ones(10_000))
+    alert, statement = tracker.report().alert, tracker.report().statement
+    assert alert.state == "losing" and alert.lift < 0.05 and alert.lower_bound < alert.regret
+    assert "has since fallen within the margin" in str(statement)
+    assert "Serve" not in statement.advice
 
 
 def test_a_retired_challenger_is_not_recommended():
