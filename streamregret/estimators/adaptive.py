@@ -181,9 +181,7 @@ class AdaptiveClassifier(Adaptive[dict[Any, float]], LinearClassifier, tag="adap
         before = list(classes.labels)
         classes.add([y])
         self._fit_components()
-        if not before and len(classes.labels) == 2:
-            served.predictions.fill(0.5)
-            served.forecasts[:] = served.present[:, None] / 2
-        elif before and y not in before:
-            served.predictions[:, :, classes.index[y]] = 0
-            served.forecasts[:, classes.index[y]] = 0
+        if before and y not in before:
+            named = ~served.blank_rows()
+            served.predictions[named, :, classes.index[y]] = 0
+            served.forecasts[named, classes.index[y]] = 0

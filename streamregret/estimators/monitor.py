@@ -130,7 +130,8 @@ class MonitorClassifier(Monitor[Probabilities], Classifier, tag="monitor classif
     The other models are its challengers, and see the same examples. `report()` gives the regret
     against each: how much more the served model has lost. Its alert fires when a challenger is
     winning by more than chance explains, and `promote` then serves that challenger. A served model
-    that has no probabilities yet is scored as if every class were equally likely.
+    that has no probabilities yet is scored as if every class were equally likely, including those
+    that appear before the label does.
 
     Parameters
     ----------

@@ -50,6 +50,8 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
         return list(self._classes.labels)
 
     def _fit_components(self) -> None:
+        if self._classes.labels and (served := self._core.served).blank == math.inf:
+            served.blank = served.made
         while len(self._core.forecasts) < len(self._classes.labels):
             self._core.add_component()
 
@@ -137,7 +139,7 @@ class Classifier(BatchLearner[Probabilities], base.Classifier):
     def _try_stage(self, forecasts: Mapping[Hashable, Any]) -> bool:
         """Stage a round in which every known candidate gives a dict over known classes."""
         state, classes, staged = self._tracking, self._classes, self._core.forecasts
-        if len(forecasts) != len(state.names) or len(staged) != len(classes.labels):
+        if len(forecasts) != len(state.names) or not 1 < len(staged) == len(classes.labels):
             return False
         try:
             given, buffer, offset = state.get(forecasts), staged.data, 0

@@ -1,6 +1,7 @@
 """The record of what was served, kept until the label comes."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamregret.compiled import Compiled, Cube, IntVector, Matrix, PerSlot, Vector, grown, kernel
 
@@ -38,6 +39,8 @@ class Served(Compiled, tag="served"):
     """The number of the latest prediction that has its label."""
     wait: float
     """The longest `delay` of late."""
+    blank: float
+    """Predictions up to this number were made before any class was known. Infinite until one is."""
     identified: bool
     """Whether every prediction is meant to get a label. `expect_labels` sets it."""
 
@@ -47,7 +50,7 @@ class Served(Compiled, tag="served"):
         self.weights = np.zeros((1, views, 1))
         self.predictions = np.zeros((1, views, 1))
         self.times, self.superseded, self.numbers, self.learnt, self.ages = np.zeros((5, 1))
-        self.segments = np.zeros(1, np.int64)
+        self.segments, self.blank = np.zeros(1, np.int64), np.inf
         self.corrections, self.quantiles = np.zeros((2, 1, 0))
 
     @property
@@ -59,10 +62,19 @@ class Served(Compiled, tag="served"):
         for name, _ in self._array_fields():
             setattr(self, name, grown(getattr(self, name)[:rows], rows))
 
+    def blank_rows(self) -> NDArray[np.bool_]:
+        return (self.numbers > 0) & (self.numbers <= self.blank)
+
     def add_component(self) -> None:
-        """Add a class, to which every earlier forecast gave no chance."""
+        """Add a class, to which every earlier forecast gave no chance, unless it was `blank`.
+
+        With no class to name, a model has ruled none out, so all count as equally likely.
+        """
         self.forecasts = np.pad(self.forecasts, [(0, 0), (0, 1), (0, 0)])
         self.predictions = np.pad(self.predictions, [(0, 0), (0, 0), (0, 1)])
+        blank, even = self.blank_rows(), 1 / len(self.forecasts[0])
+        self.forecasts[blank] = even * self.present[blank, None]
+        self.predictions[blank] = np.where(np.isnan(self.predictions[blank, :, :1]), np.nan, even)
 
     @kernel
     def expect_labels(self) -> None:

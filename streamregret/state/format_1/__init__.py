@@ -128,6 +128,7 @@ class Migration(Reader):
                 by_row = "superseded", "segments", "numbers", "ages"
                 notes["learnt"] = np.full(rows, np.inf)  # Their labels count as prompt.
                 clock = dict.fromkeys(["made", "labels", "answered", "wait", "identified"], 0)
+                clock["blank"] = 0
                 return notes | clock | {name: np.zeros(rows) for name in by_row}
             case "soft bayes":
                 return {"prior": np.ones_like(old["shares"][0]), "usual_delay": 0.0}

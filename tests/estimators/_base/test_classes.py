@@ -122,3 +122,32 @@ def test_a_missing_probability_is_as_good_as_one_left_out():
         model = sr.BlendClassifier(classes="abc")
         model.learn_many(frame, labels)
         assert model.report().windows["all"].loss == expected.report().windows["all"].loss
+
+
+BEFORE_ANY_CLASS = {
+    "monitor": lambda: sr.MonitorClassifier(linear_model.SoftmaxRegression()),
+    "lone monitor": lambda: sr.MonitorClassifier(linear_model.SoftmaxRegression(), {}),
+    "blend": lambda: sr.BlendClassifier([linear_model.SoftmaxRegression()]),
+    "restarts": lambda: sr.StronglyAdaptive(linear_model.SoftmaxRegression()),
+    "adaptive": sr.AdaptiveClassifier,
+}
+
+
+@pytest.mark.parametrize("name", BEFORE_ANY_CLASS)
+def test_a_prediction_made_before_any_class_was_known_rules_none_out(name):
+    model = BEFORE_ANY_CLASS[name]()
+    assert [model.predict_proba_one({"a": 1.0}, id=t) for t in range(5)] == [{}] * 5
+    for t, y in enumerate("HDAHD"):
+        model.learn_one({"a": 1.0}, y, id=t)
+    lifetime = model.report().windows["all"]
+    assert (lifetime.rounds, lifetime.loss) == (5, pytest.approx(math.log(1 * 2 * 3 * 3 * 3)))
+    assert all(abs(seen.regret) < 1e-9 for seen in lifetime.candidates.values())
+    assert not model.report().sure_misses
+
+
+@pytest.mark.parametrize("challengers", [None, {}])
+def test_a_first_prediction_that_names_one_class_does_rule_out_the_others(challengers):
+    monitor = sr.MonitorClassifier(lambda x: "H", challengers)
+    monitor.predict_proba_one({}, id=0)
+    monitor.learn_one({}, "D", id=0)
+    assert monitor.report().windows["all"].loss == pytest.approx(-math.log(1e-15))
