@@ -260,11 +260,6 @@ class BatchLearner(MatchingLearner[Prediction]):
                 pending.count(outcome, id)
         return np.array(found, np.int64), False
 
-    @property
-    def _learns_features(self) -> bool:
-        """Whether the features are inputs to models, and so may have come through a scaler."""
-        return self._members is not None
-
     def _learn_many(
         self,
         table: Table,

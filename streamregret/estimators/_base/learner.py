@@ -2,8 +2,11 @@
 
 import abc
 import dataclasses
+import zlib
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+import numpy as np
 
 from streamregret.docstrings import ROUND, shared
 from streamregret.estimators._base import members
@@ -11,6 +14,7 @@ from streamregret.estimators._base.clones import ClonesFresh
 from streamregret.estimators._base.members import Members
 from streamregret.estimators._base.pending import Features, Pending
 from streamregret.estimators._correction.blender import CorrectedBlender, Corrector
+from streamregret.estimators._linear.encoding import as_numbers
 from streamregret.estimators._scoring import scorer
 from streamregret.estimators._scoring.blender import Blender
 from streamregret.estimators._scoring.driver import (
@@ -148,6 +152,11 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
     def _is_new(self) -> bool:
         return not (self._core.served.made or self._core.accumulator.rounds)
 
+    @property
+    def _learns_features(self) -> bool:
+        """Whether the features are inputs to models, and so may have come through a scaler."""
+        return self._members is not None
+
     def _start_from(self, level: float) -> None:
         """Have a new regressor say this, where it would say 0 for want of a label."""
         self._core.last_label = level
@@ -196,6 +205,8 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
                 return
             row = self._pending.spare
             self._serve(x, row, time)
+        if self._members is not None and self._core.BLENDS and self._core.screen.doubted:
+            self._stage_signs(x, y)
         self._score(self._feed, x, y, row, time, w, scored and self._instead is None)
         if self._members is not None:
             self._teach(x, y, w)
@@ -204,6 +215,20 @@ class Learner(Tracked[Scorer], ClonesFresh, Generic[Prediction]):
             self._score_only(x, y, row, time, w)
         elif self._attentive:
             self._attend(row, y, scored)
+
+    def _stage_signs(self, x: Features, y: float) -> None:
+        """Show the screen the features of river models. A linear model's feed shows its own."""
+        signs = self._core.screen.signs
+        if self._feed is not self._core or type(x) is not dict or not signs.needs_inputs(y):
+            return
+        try:
+            numbers = as_numbers(x)
+        except ValueError:  # A river model may take features of any kind.
+            return
+        signs.wanted = len(numbers)
+        signs.make_room()
+        keys = [zlib.crc32(repr(name).encode()) for name in numbers]  # `hash` varies by process.
+        signs.stage(np.array(keys, np.int64), np.array([*numbers.values()], float), y)
 
     def _score_instead(self, served: Any) -> None:
         """Score this, which an older copy of the learner served, and still learn from the row."""

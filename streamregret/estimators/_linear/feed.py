@@ -41,6 +41,8 @@ class Feed(BatchDriver):
     @kernel
     def learn(self, row: int, label: float, time: float, weight: float, scored: bool) -> bool:
         self._note_label(row)
+        features, size = self.model.row, self.model.row.size
+        self.core.screen.signs.stage(features.slots[:size], features.values[:size], label)
         full = self.core.learn(row, label, time, weight, scored)
         self.model.row.weight = weight
         if self.core.doubting:

@@ -69,6 +69,7 @@ class Scorer(Core, BatchDriver, tag="scorer"):
 
     def make_room(self, rounds: int = 1) -> None:
         super().make_room(rounds)
+        self.screen.signs.make_room()
         for each in self.intervals:
             each.make_room()
 
@@ -158,6 +159,7 @@ class Scorer(Core, BatchDriver, tag="scorer"):
             return False
         self.loss.note(self.served_loss, self.losses, weight)
         full = self.record(self.served_loss, self.losses, time, segment)
+        full |= self.screen.signs.is_full()
         for each in self.intervals:
             full |= each.score(self.served, row, label, self.accumulator.time)
         return full

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamregret.compiled import Compiled, Scratch, Vector, kernel
 from streamregret.estimators._scoring.served import Served
+from streamregret.estimators._scoring.signs import Signs
 
 SIDE = 3
 """So many different labels in one direction are no accident."""
@@ -27,8 +28,8 @@ class LabelScreen(Compiled, tag="label screen"):
     The body of the labels runs from the innermost of these on one side to that on the other. It
     takes in any value that is common, and then any that is within its own width of it. A label is
     doubted if it is `FAR` widths outside, or if it is an exact repeat with nothing else within one
-    width, unless something forecast it. A true change soon brings `SIDE` different values, which
-    moves the body. A sentinel only ever brings one.
+    width, unless something forecast it or its `Signs` foretell it. A true change soon brings
+    `SIDE` different values, which moves the body. A sentinel only ever brings one.
     """
 
     doubted: int
@@ -46,12 +47,13 @@ class LabelScreen(Compiled, tag="label screen"):
     """The first two labels, which are believed for want of others."""
     untrained: bool
     """Whether the first prediction was a bare 0, as that of a model that has learnt nothing is."""
+    signs: Signs
     misled: Scratch[bool]
     """Whether this round has shown one of `firsts` to be a sentinel."""
 
     def __init__(self) -> None:
         self.values, self.seen, self.counts = np.zeros((3, 2 * SIDE + 1))
-        self.firsts = np.full(2, math.inf)
+        self.firsts, self.signs = np.full(2, math.inf), Signs()
 
     @kernel
     def doubts(self, label: float, served: Served, row: int) -> bool:
@@ -59,14 +61,24 @@ class LabelScreen(Compiled, tag="label screen"):
         self.rounds, self.total = self.rounds + 1, self.total + 1
         if self.rounds % REVIEW == 0:
             self._forget()
+        self.signs.stage_forecasts(served.present[row], served.forecasts[row, 0], label)
         self.misled, settled = False, self.size == 2 * SIDE and self.rounds > TRIAL
         if settled and self.values[SIDE - 1] < label < self.values[SIDE]:
             self.streak = 0
+            self.signs.pass_over()
             return False
         at = self._place(label)
+        lasts = self.counts[at] > 0 and self.seen[at] == self.rounds - 1
         # A believed label that merely lasts, as a price spike may, has not come back.
-        repeated = self.counts[at] > 0 and (self.streak > 0 or self.seen[at] < self.rounds - 1)
-        self.streak = self.streak + 1 if self._is_suspect(at, repeated, served, row) else 0
+        repeated = self.counts[at] > 0 and (self.streak > 0 or not lasts)
+        suspect = self._is_suspect(at, repeated, served, row)
+        if not suspect:
+            self.signs.pass_over()
+        elif lasts:  # An outage's rounds are all alike, so a run counts once and is judged as one.
+            suspect = self.streak > 0 or not self.signs.vouch_for(label)
+        else:
+            suspect = not self.signs.foretell(label)
+        self.streak = self.streak + 1 if suspect else 0
         doubted = 0 < self.streak <= PATIENCE
         self.doubted += doubted
         self.seen[at], self.counts[at] = self.rounds, self.counts[at] + (0.5 if doubted else 1.0)

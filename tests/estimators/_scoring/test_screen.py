@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from river import dummy, stats
+from river import dummy, linear_model, preprocessing, stats
 
 import streamregret as sr
 from benchmarks import sentinels
 from benchmarks.sentinels import LEARNERS, PATTERNS, predictions, stream
 from streamregret import convex, experts
+from streamregret.regret.columns import rows
 from tests.estimators.served import COPIES, Reads
 
 
@@ -168,3 +169,77 @@ def test_a_rule_that_missed_a_round_has_no_bounds_but_a_convex_method_allows_for
         model.learn_one(dict.fromkeys(table, 1.0), -9999.0)
     assert before[0] and not blend.report().bounds
     assert linear.report().bounds["point"] > before[1]["point"] + 9999
+
+
+def shop(period=7, rounds=1400, others=3):
+    """Sales of about 1,000, which are 0 when the shop is closed. At first it never is."""
+    rng, t = np.random.default_rng(0), np.arange(rounds)
+    closed = (t % period == 6) & (t > 300)
+    table = {f"other {n}": rng.normal(size=rounds) for n in range(others)}
+    return table | {"closed": 1.0 * closed}, np.where(closed, 0.0, rng.normal(1000, 10, rounds))
+
+
+ON_SALES = {
+    "adaptive": sr.AdaptiveRegressor,
+    "convex": lambda: sr.ConvexRegressor(convex.GradientDescent(convex.Ball(2000))),
+    "blend": lambda: sr.BlendRegressor([sentinels.linear(), sentinels.linear(0.05)]),
+    "restarts": lambda: sr.StronglyAdaptive(sentinels.linear()),
+}
+
+
+@pytest.mark.parametrize("delay", [0, 24])
+@pytest.mark.parametrize("name", ON_SALES)
+def test_true_zeros_that_a_feature_foretells_are_learnt(name, delay):
+    model, (table, labels) = ON_SALES[name](), shop()
+    errors = np.abs(predictions(model, table, labels, delay) - labels)[-350:]
+    assert errors[labels[-350:] == 0].mean() < 50 and errors.mean() < 50
+    assert model.report().counts.get("doubted", 0) <= 25
+
+
+def test_true_zeros_are_learnt_alike_from_a_frame_and_through_copies():
+    table, labels = shop(30, 1200)
+    table["closed"] = np.where(table["closed"], "holiday", "workday")
+    served = predictions(whole := sr.AdaptiveRegressor(), table, labels)
+    model, single = sr.AdaptiveRegressor(), []
+    for t, (x, y) in enumerate(zip(rows(table, labels.size), labels.tolist(), strict=True)):
+        model = COPIES["stored"](model) if t % 50 == 0 else model
+        single.append(model.learn_predict_one(x, y))
+    assert single == pytest.approx(served, abs=1e-6)
+    assert 0 < whole.report().counts["doubted"] <= 15
+    assert abs(served[labels == 0][-1]) < 50
+
+
+def test_true_zeros_are_learnt_behind_a_scaler_and_in_runs():
+    table, labels = shop()
+    table["closed"] = np.r_[np.zeros(300), np.arange(1100) % 21 >= 19]
+    labels = np.where(table["closed"], 0, 1000 + 10 * noise(labels.size))
+    model = preprocessing.StandardScaler() | sr.BlendRegressor([linear_model.LinearRegression()])
+    for x, y in zip(rows(table, labels.size), labels.tolist(), strict=True):
+        model.learn_one(x, y)
+    assert abs(model.predict_one(x | {"closed": 1.0})) < 50
+
+
+def test_a_candidate_that_forecasts_the_zeros_exactly_wins_the_blend():
+    _, labels = shop()
+    table = {"blind": np.full(labels.size, 1000.0), "seeing": labels * (1 + noise(1400) / 50)}
+    served = predictions(sr.BlendRegressor(), table, labels)
+    assert np.abs(served[labels == 0][-50:]).max() < 50
+
+
+@pytest.mark.parametrize("value", [0.0, -9999.0])
+@pytest.mark.parametrize("share", [0.01, 0.1])
+def test_sentinels_that_no_feature_foretells_stay_doubted(value, share):
+    rng, t = np.random.default_rng(2), np.arange(20_000)
+    table = {"weekday": t % 7, "day": t // 24, "offer": rng.random(t.size) < 0.3}
+    missing = (rng.random(t.size) < share) & (t > 100)
+    (model := sr.AdaptiveRegressor()).learn_many(
+        table, np.where(missing, value, 1000 + noise(t.size))
+    )
+    assert model.report().counts["doubted"] == missing.sum()
+
+
+def test_a_feature_that_holds_the_same_sentinel_foretells_nothing():
+    table, labels = stream("AdaptiveRegressor")
+    table["a"][99::100] = labels[99::100] = -9999
+    (model := sr.AdaptiveRegressor()).learn_many(table, labels)
+    assert model.report().counts["doubted"] == 30
