@@ -11,6 +11,7 @@ from river import preprocessing as pre
 import streamregret as sr
 from streamregret.experts import MultiScale
 from tests.estimators._base.test_pending import validate
+from tests.estimators.served import Reads
 
 LEARNERS = {
     "forecasts": sr.BlendRegressor,
@@ -76,6 +77,25 @@ def test_a_refilled_dict_is_another_row(names):
         buffer.update(x)
         model.learn_one(buffer, y)
     assert model.report().weights["a"] > 0.9
+
+
+@pytest.mark.parametrize("width", [9, 100])
+def test_a_change_to_any_value_of_a_reused_dict_is_counted(make, width):
+    model, x = make(), dict.fromkeys(range(width), 1.0) | {"b": 0.0}
+    for t in range(1, 41):
+        model.predict_one(x)
+        x["b"] = float(t)
+        model.learn_one(x, t)
+    assert counted(model)["guessed"] == 40
+
+
+def test_a_wide_dict_that_begins_to_change_is_soon_noticed():
+    model, x = sr.BlendRegressor(), dict.fromkeys(range(100), 1.0)
+    for t in range(200):
+        model.predict_one(x)
+        x[50] = float(t) if t >= 100 else x[50]
+        model.learn_one(x, 1.0)
+    assert 100 - 16 < counted(model)["guessed"] <= 100
 
 
 @pytest.mark.parametrize("size", [1, 20])
@@ -183,6 +203,32 @@ def test_a_samplers_copies_are_learnt_and_counted_apart(scaler):
     assert report.rounds + report.counts["resampled"] + report.counts["unmatched"] == taught
     # An event that the sampler skips leaves a stray, which behind a scaler costs some rounds.
     assert (950 if scaler else 995) <= report.rounds <= 1000
+
+
+@pytest.mark.parametrize("predicts", [True, False])
+@pytest.mark.parametrize("scaler", [pre.StandardScaler, pre.MinMaxScaler])
+def test_with_ids_a_samplers_copies_are_learnt_too(scaler, predicts):
+    inner, bare = linear_model.LogisticRegression(), linear_model.LogisticRegression()
+    ours, theirs = (
+        imblearn.RandomOverSampler(scaler() | each, {False: 0.5, True: 0.5}, seed=1)
+        for each in (sr.MonitorClassifier(inner), bare)
+    )
+    for id, (x, y) in enumerate(rows(300)):
+        if predicts:
+            ours.predict_proba_one(x, id=id)
+        ours.learn_one(x, y > 1, id=id)
+        theirs.learn_one(x, y > 1)
+    assert inner.weights == pytest.approx(bare.weights)
+    copies = sum(ours._trained_on_dist.values()) - sr.report(ours).rounds
+    assert counted(ours) == {"resampled": copies} and copies > 100
+
+
+def test_a_second_delivery_is_no_samplers_copy():
+    monitor, x = sr.MonitorRegressor(inner := Reads("a")), {"a": 1.0}
+    monitor.predict_one(x, id=0)
+    for _ in range(2):
+        monitor.learn_one(x, 2.0, id=0)
+    assert (len(inner.taught), counted(monitor)) == (1, {"repeated": 1})
 
 
 def test_equal_rows_that_were_each_predicted_or_never_predicted_are_no_copies():

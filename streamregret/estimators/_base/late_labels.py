@@ -7,19 +7,20 @@ from typing import Any
 
 from streamregret.docstrings import LEARNING, PREDICTING, shared
 from streamregret.estimators._base.learner import Learner, Prediction
-from streamregret.estimators._base.matching import equal, is_copy
+from streamregret.estimators._base.matching import equal, is_copy, is_resampling
 from streamregret.estimators._base.pending import Features, plain
 from streamregret.estimators._scoring.driver import (
+    REPEATED,
     RESAMPLED,
     UNMATCHED,
     UNSERVED,
 )
 from streamregret.regret.state import NO_TIME
 
-NARROW = 8
-"""A wider dict that is passed to both calls is checked for changes by its first value alone.
+NARROW, SPOT_CHECK = 32, 16
+"""A wider dict of forecasts, passed to both calls, is compared in full once in so many rounds.
 
-Comparing every value would cost a blend of 100 forecasts 25%.
+Doing so every time would cost a blend of 100 forecasts over 10%.
 """
 
 
@@ -31,7 +32,7 @@ class MatchingLearner(Learner[Prediction]):
     """
 
     _stored = "_latest _batch"
-    _transient = "_asked _answered"
+    _transient = "_asked _answered _labelled _trusted"
 
     def _set_up(self, *parts: Any) -> None:
         # Most labels answer the last call. Keeping it out of `_pending` is 1.3 times as fast.
@@ -43,8 +44,12 @@ class MatchingLearner(Learner[Prediction]):
         super()._restore()
         self._asked: Features | None = None
         """The dict of which `_latest` is a copy."""
+        self._trusted = 0
+        """For how many more rounds a wide dict is checked by its first value alone."""
         self._answered: tuple[Any, Any, Any] | None = None
         """If the last call answered a prediction: its label, its features, and those predicted."""
+        self._labelled: tuple[Hashable, Any] | None = None
+        """The id and the label of the latest event to be learnt under an id."""
 
     @abc.abstractmethod
     def _spill(self) -> None:
@@ -122,7 +127,7 @@ class MatchingLearner(Learner[Prediction]):
             if id is not None or (latest := self._latest) is None:
                 prompt = False
             elif x is self._asked and len(x) > NARROW:
-                prompt = x[first := next(iter(x))] is latest.get(first)
+                prompt = self._is_unchanged(x, latest)
             else:
                 prompt = equal(x, latest)
             if prompt:
@@ -135,11 +140,22 @@ class MatchingLearner(Learner[Prediction]):
                 self._latest, self._answered = None, (y, latest, latest)
             else:
                 pending.release(row)  # It stays as it is until the next prediction.
+                self._labelled = id, y
             self._learn(x, y, row, seconds, w)
         finally:
             state.lock.release()
 
     _learn_one = learn_one
+
+    def _is_unchanged(self, x: Features, latest: Features) -> bool:
+        """A program that has once been seen to refill its dict is never trusted again."""
+        if self._trusted and x[first := next(iter(x))] is latest.get(first):
+            self._trusted -= 1
+            return True
+        unchanged = equal(x, latest)
+        trusted = unchanged and not (self._learns_features or self._pending.counts["guessed"])
+        self._trusted = SPOT_CHECK - 1 if trusted else 0
+        return unchanged
 
     def _match_and_learn(self, x: Features, y: Any, id: Hashable, time: float, w: float) -> None:
         pending, before = self._pending, None if self._latest is not None else self._answered
@@ -147,6 +163,10 @@ class MatchingLearner(Learner[Prediction]):
         row = found = pending.match(x, id)
         if found in (None, UNSERVED) and id is None and before and before[0] == y:
             row = RESAMPLED if is_copy(x, *before[1:]) else row
+        if found == REPEATED:
+            row = RESAMPLED if self._labelled == (id, y) and is_resampling() else row
+        elif id is not None:
+            self._labelled = id, y
         row = pending.infer(x) if row is None else row
         if self._tracking.timed and math.isnan(time) and self._lacks_time(row):
             raise ValueError(NO_TIME)

@@ -1,5 +1,6 @@
 """Telling from features alone whether a label belongs to a prediction."""
 
+import inspect
 import math
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from streamregret.regret import columns
 from streamregret.regret.slots import number
+
+RESAMPLERS = "river.imblearn.", "river.ensemble."
 
 
 def equal(a: object, b: object) -> bool:
@@ -54,6 +57,18 @@ def distance(a: Any, b: Any) -> float:
 def is_copy(x: Any, learnt: Any, predicted: Any) -> bool:
     """Whether `x` is the row just learnt, moved by a scaler about as far as it was last time."""
     return equal(x, learnt) or 0 < distance(x, learnt) <= 2 * distance(learnt, predicted)
+
+
+def is_resampling() -> bool:
+    """Whether the call comes through one of river's samplers or ensembles.
+
+    Their copies of an event have its id, features and label, just as a second delivery has, so
+    only the caller tells the two apart.
+    """
+    frame = inspect.currentframe()
+    while frame and not frame.f_globals.get("__name__", "").startswith(RESAMPLERS):
+        frame = frame.f_back
+    return frame is not None
 
 
 def same_rows(

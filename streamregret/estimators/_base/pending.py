@@ -245,7 +245,8 @@ class Pending(Stateful, tag="pending"):
         if outcome == UNMATCHED and self.counts["unmatched"] == 1:
             warnings.warn(
                 "A label matches no remembered prediction, so it is learnt but left out of the "
-                "regret, and counted as unmatched. Pass the same id= to predict and to learn, and "
-                f"if more than {self.limit:,} labels can be outstanding, raise max_pending.",
+                "regret, and counted as unmatched. Pass the same id= to predict and to learn, or "
+                "put any scaler inside the learner's models. "
+                f"If more than {self.limit:,} labels can be outstanding, raise max_pending.",
                 stacklevel=3,
             )

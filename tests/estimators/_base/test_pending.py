@@ -155,3 +155,9 @@ def test_labels_for_plain_text_may_come_out_of_order():
     model.learn_one("bad day", 2.0)
     model.learn_one("good day", 3.0)
     assert model.report().windows["all"].loss == 13
+
+
+def test_with_the_scaler_inside_late_labels_need_no_ids():
+    model = sr.BlendRegressor([pre.StandardScaler() | linear_model.LinearRegression()])
+    loss = validate(model, stream(model, 500), 50)
+    assert (model.report().rounds, model.report().windows["all"].loss) == (500, pytest.approx(loss))
