@@ -61,7 +61,7 @@ def parser() -> Parser:
     top.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, function, usage, summary, add_flags in (
-        ("demo", "demos:demo", "[STORY]", "watch the regrets move on a replayed stream", _demo),
+        ("demo", "demos:demo", "[STORY]", "watch a model go bad and be replaced", _demo),
         ("run", "commands:run", "SOURCE...", "learn from files or Kafka, and report regret", _run),
         ("serve", "serve:serve", "--checkpoint STORE", "run a learner as an HTTP service", _serve),
         ("produce", "commands:produce", "FILE TOPIC", "send a file's records to Kafka", _produce),
@@ -151,7 +151,7 @@ def _serve(parser: Parser) -> None:
         dest="token.file",
     )
     flag("--dead-letter", "SINK", "write the records that the trainer rejects, with the reason")
-    flag("--items", "FILE", "register the items in a table with a row of features for each")
+    flag("--items", "FILE", "the first items to register, with a row of features for each")
     _features(_columns(parser))
     _learning(parser)
     _waiting(parser)
@@ -237,7 +237,11 @@ def _report(parser: Parser) -> None:
 
 def _demo(parser: Parser) -> None:
     parser.add_argument(
-        "story", nargs="?", metavar="STORY", help="polls (default) or recommendations"
+        "story",
+        nargs="?",
+        metavar="STORY",
+        help="sensors (default): a model goes bad and is replaced; polls: a blend of forecasts; "
+        "recommendations: rankers judged from a log",
     )
     parser.add_argument(
         "--serve",
@@ -246,7 +250,13 @@ def _demo(parser: Parser) -> None:
     )
     flag = _results(parser)
     flag("--listen", "HOST:PORT", "default: 127.0.0.1:9108, or a free port if that is taken")
-    flag("--seconds", "N", "how long the story takes; with --serve, at least 6", type=float)
+    flag(
+        "--seconds",
+        "N",
+        "how long the story takes (default: 8, or 60 for sensors on a terminal); "
+        "with --serve, at least 6",
+        type=float,
+    )
     flag("--stay", None, "keep serving the page and the metrics until Ctrl-C")
 
 
