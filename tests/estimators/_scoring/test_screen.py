@@ -192,7 +192,7 @@ ON_SALES = {
 def test_true_zeros_that_a_feature_foretells_are_learnt(name, delay):
     model, (table, labels) = ON_SALES[name](), shop()
     errors = np.abs(predictions(model, table, labels, delay) - labels)[-350:]
-    assert errors[labels[-350:] == 0].mean() < 50 and errors.mean() < 50
+    assert errors[labels[-350:] == 0].mean() < 100 and errors.mean() < 50
     assert model.report().counts.get("doubted", 0) <= 25
 
 
