@@ -9,6 +9,7 @@ import numpy as np
 from streamregret.compiled import IntVector, Matrix, PerSlot, Scratch, Vector, kernel
 from streamregret.offpolicy.impression import fit
 from streamregret.offpolicy.reward_detector import RewardDetector
+from streamregret.offpolicy.support import as_supported, compiled_lacks_support
 from streamregret.offpolicy.tally import Moments, Tally
 from streamregret.regret.accumulator import PAST_THE_CAP, Core, RegretAccumulator, scatter
 from streamregret.regret.report.parts import Estimate
@@ -37,6 +38,7 @@ class LogAccumulator(RegretAccumulator, tag="log accumulator"):
     def _make_scratch(self) -> None:
         super()._make_scratch()
         self.usual, self.losses = np.zeros((2, self.last_seen.size))
+        self.detector.moments = self.moments
 
     def blank(self) -> Self:
         made = super().blank()
@@ -75,15 +77,31 @@ class LogAccumulator(RegretAccumulator, tag="log accumulator"):
     def end_round(self, doubly_robust: bool, time: float) -> bool:
         """If this returns True, call `make_room` before the next round."""
         impression = self.detector.impression
-        earned = impression.robust if doubly_robust else impression.weighted
-        for i in range(earned.size):
-            self.losses[i] = -earned[i]
+        for i in range(self.losses.size):
+            self.losses[i] = -self._earned(i, doubly_robust)
         full = self.push(0.0 - impression.reward, self.losses, time)
         for tally in self.tallies:
             full |= tally.add(impression, self.ring.rounds, self.time)
         self.moments.add(impression)
         impression.clear()
         return full
+
+    @kernel
+    def _earned(self, i: int, doubly_robust: bool) -> float:
+        """An unbiased estimate of a challenger's reward in this round.
+
+        Where the log lacks support it has to err low. But w r counts a round that was not seen as
+        0, which flatters if rewards are negative, and the doubly robust estimate counts it as a
+        guess. So such a round gets the lowest reward. With no audit to refuse a challenger, as for
+        a policy's arms, that cannot wait until the lack shows.
+        """
+        detector, lifetime = self.detector, self.tallies[0]
+        impression, items, weight = detector.impression, lifetime.items[0, i], lifetime.weight[0, i]
+        lacking = compiled_lacks_support(items, weight, self.moments.spread[i])
+        if doubly_robust and not lacking:
+            return float(impression.robust[i])
+        unseen = detector.lowest if lacking or not detector.audits else 0.0
+        return float(impression.weighted[i] + unseen * (impression.items - impression.weight[i]))
 
     def counts(self) -> dict[str, int]:
         return {"rewarded": self.detector.rewarded}
@@ -118,6 +136,10 @@ class LogAccumulator(RegretAccumulator, tag="log accumulator"):
                     upper=min(float(upper[slot]) / n, width) if bounded else None,
                     effective_rounds=weight**2 / squares if lifelong and squares > 0 else None,
                 )
+                # A window has no spread of its own. It takes its share, which its weights limit.
+                share = float(self.moments.spread[slot] * n / detector.shown[slot])
+                spread = min(share, weight**2 + n)
+                estimates[slot] = as_supported(estimates[slot], weight, spread, detector.lowest)
         return estimates
 
 

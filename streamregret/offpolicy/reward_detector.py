@@ -8,9 +8,12 @@ import numpy as np
 from streamregret.compiled import PerSlot, Scratch, Vector, kernel
 from streamregret.offpolicy.audit import CEILING, STAKE, Audit
 from streamregret.offpolicy.impression import Impression
+from streamregret.offpolicy.support import compiled_lacks_support
+from streamregret.offpolicy.tally import Moments
 from streamregret.regret.report import wording
 from streamregret.regret.report.verdict import Verdict
 from streamregret.regret.verdict.alert import Alert
+from streamregret.regret.verdict.confidence import compiled_slack
 from streamregret.regret.verdict.detector import LARGE_LIFT, Detector, Namer
 from streamregret.regret.verdict.evidence import Evidence
 from streamregret.regret.verdict.rewards import UNMATCHED
@@ -31,6 +34,8 @@ class RewardDetector(Detector, tag="reward detector"):
     """
 
     impression: Scratch[Impression]
+    moments: Scratch[Moments]
+    """The accumulator's."""
     audit: Audit
     audits: bool
     memory: int
@@ -116,12 +121,25 @@ class RewardDetector(Detector, tag="reward detector"):
                 return Verdict(episodes=verdict.episodes, audit=audited, reason=verdict.reason)
         if verdict.state == "not_enough_data" and self.evidence.rounds:
             return replace(verdict, reason=self._shortage())
+        if verdict.state == "ok" and not verdict.reason:
+            return replace(verdict, reason=self._blind_spot(0.0))
         return verdict
+
+    def _blind_spot(self, share: float) -> str | None:
+        """What the alert cannot see, if that concerns over this `share` of the challengers."""
+        lacking, seen = self._count_lacking()
+        if lacking <= share * seen:
+            return None
+        return (
+            f"the choices of {lacking:,} of {wording.plural(seen, 'challenger')} are almost never "
+            "shown to some users, and only more exploration could reveal a gain there"
+        )
 
     def _shortage(self) -> str:
         if self.rewarded >= FEW_REWARDS:
             rewards = f"{self.rewarded:,} rewards"
-            return f"the challengers' choices are shown too seldom for {rewards} to tell"
+            seldom = f"the challengers' choices are shown too seldom for {rewards} to tell"
+            return self._blind_spot(0.5) or seldom
         few = f"only {self.rewarded:,}" if self.rewarded else "none"
         rounds = wording.plural(self.evidence.rounds, "round")
         return f"{few} of {rounds} had a click or other reward"
@@ -158,14 +176,43 @@ class RewardDetector(Detector, tag="reward detector"):
     def _survey(self, lifts: Vector) -> tuple[int, int]:
         most, seen, enough = max(self.shown), 0, 0
         for i in range(lifts.size):
-            if self.shown[i] > 0 and self.matched[i] > 0:
-                rewards = self.size**2 / self.energy * self.shown[i] / most if self.energy else 0.0
-                needed = self.evidence.log_threshold() / rewards if rewards else 0.0
-                lift = math.sqrt(2 * needed * self.variance[i]) + needed if rewards else math.inf
-                lifts[seen] = lift
+            if self.shown[i] > 0:
+                lifts[seen] = math.inf
+                # Weights that were never drawn are missing from the variance, which then flatters.
+                if self.energy > 0 and self.matched[i] > 0 and not self._lacks_support(i):
+                    size = self.size * self.shown[i] / most
+                    needed = self.evidence.log_threshold() * self.energy / self.size / size
+                    lifts[seen] = math.sqrt(2 * needed * self.variance[i]) + needed
+                    # A challenger that is far behind is ruled out however noisy it is.
+                    lift = min(lifts[seen], self._most_regret(i) / size)
+                    enough += lift <= LARGE_LIFT and self.rewarded >= FEW_REWARDS
                 seen += 1
-                enough += lift <= LARGE_LIFT and self.rewarded >= FEW_REWARDS
         return seen, enough
+
+    @kernel
+    def _most_regret(self, i: int) -> float:
+        """An upper bound on the regret so far, at the alert's own level of confidence."""
+        moments, low = self.moments, self.lowest
+        squares = moments.lift_squared[i] - 2 * low * moments.product[i]
+        squares = max(squares + low * low * moments.surplus_squared[i], 0.0)
+        jump = self.energy / self.size * max(self.variance[i], 1.0)
+        errors = math.sqrt(2 * self.evidence.log_threshold())
+        regret = moments.lift[i] - low * moments.surplus[i]
+        return float(regret + compiled_slack(squares, jump, errors))
+
+    @kernel
+    def _lacks_support(self, i: int) -> bool:
+        weight = self.shown[i] + self.moments.surplus[i]
+        return compiled_lacks_support(self.shown[i], weight, self.moments.spread[i])
+
+    @kernel
+    def _count_lacking(self) -> tuple[int, int]:
+        """How many challengers lack support, and how many there are."""
+        lacking = seen = 0
+        for i in range(self.shown.size):
+            lacking += self._lacks_support(i)
+            seen += self.shown[i] > 0
+        return lacking, seen
 
     def _floor(self, slot: int) -> float:
         return self.longest * (self.highest - self.lowest)

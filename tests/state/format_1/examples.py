@@ -76,6 +76,23 @@ def _is_of_the_alert(path):
     return path[-2:-1] == ("alert",) and path[-1] in BY_THE_ALERT
 
 
+def _still_claimed(found, stored):
+    """Format 1 gave figures for challengers that lack support, which are now withheld."""
+    if _lacks_support(found):
+        withheld = {"self_normalised", "doubly_robust", "refusal"}
+        return {name: value for name, value in stored.items() if name not in withheld}
+    if "alert" in stored and "windows" in found:
+        estimates = (found["windows"]["all"].get("estimates") or {}).values()
+        if any("support" in (each.get("refusal") or "") for each in estimates):
+            kept = stored["alert"].keys() - {"detectable", "reason"}
+            return stored | {"alert": {name: stored["alert"][name] for name in kept}}
+    return stored
+
+
+def _lacks_support(estimate):
+    return str(estimate.get("refusal")).startswith("partial support")
+
+
 def _differences(found, stored, tolerance, path):
     if path[-1:] == ("noise",):  # Noise levels are worked out at each reading.
         return
@@ -84,7 +101,7 @@ def _differences(found, stored, tolerance, path):
     if isinstance(stored, dict) and isinstance(found, dict):
         if path and path[-1] in NAMED_BY_DATA and (extra := found.keys() - stored.keys()):
             yield path, f"also has {sorted(extra)}"
-        for name, value in stored.items():
+        for name, value in _still_claimed(found, stored).items():
             if name in found:
                 yield from _differences(found[name], value, tolerance, (*path, name))
             else:
