@@ -179,13 +179,13 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
             *getattr(self.replay, "policies", ())
         ]:
             who = "Uniform choice" if name == UNIFORM else f"The replay of {name}"
-            if (found := estimates.get(name)) and found.refusal:
+            if (found := estimates.get(name)) and found.ips is None:
                 said.append(f"{who} cannot be judged: {found.refusal}.")
-            elif found and found.ips is not None and found.self_normalised is not None:
+            elif found and found.ips is not None:
+                aside = found.refusal or f"{amount(found.self_normalised or 0)} self-normalised"
                 said.append(
                     f"{who} would have earned an estimated {amount(found.ips)} for each shown item "
-                    f"({amount(found.self_normalised)} self-normalised); the log earned "
-                    f"{amount(found.served)}."
+                    f"({aside}); the log earned {amount(found.served)}."
                 )
         return said
 
@@ -199,14 +199,14 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
         self.names_challengers |= bool(records[0].probabilities)
         if self.names_challengers and not (records[0].probabilities or replay):
             raise ValueError(NO_CHALLENGER)
-        chances = replay.probabilities(decision, items.recent) if replay else {}
+        chances = replay.probabilities(decision, items.offer) if replay else {}
         if not self.names_challengers:
             chances[UNIFORM] = items.uniform(decision.offer, found.shown)
             found.items = items.on_offer(decision.offer)
         for name, each in chances.items():
             for record, chance in zip(records, each, strict=True):
                 record.probabilities[name] = chance
-        left = items.note(found.shown)
+        left = items.note(found.shown, decision.propensities)
         if replay:
             replay.note(decision, left)
             found.lesson = msgspec.json.encode(Lesson.of(decision, items.decisions))

@@ -1,6 +1,7 @@
 """Checks raw records and turns them into events under a schema, a column at a time."""
 
 from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC
 from functools import reduce
 from itertools import chain
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from streamregret.runtime.adapters.registry import find_learner
 from streamregret.runtime.batches import LOOSE, PARSED, Batch, Column, Events, Reject, present
-from streamregret.runtime.decode import cells, roles, times
+from streamregret.runtime.decode import cells, roles, times, zones
 from streamregret.runtime.decode.cells import Cells, Floats, shown
 from streamregret.runtime.decode.faults import Faults, InputProblem, Unreadable, reject
 from streamregret.runtime.decode.features import Features
@@ -72,6 +73,8 @@ class Decoder(Stateful, tag="decoder"):
                 table.pop(name, None)
         if job.time_format:
             schema.problems = {n: p for n, p in schema.problems.items() if "time" not in p.kind}
+            if schema.time_format in times.DAY_ZERO:  # It was only a guess.
+                schema.time_format = None
         self.chosen, self.header_checked = _chosen(job), bool(job.join.labels)
         self.fields = roles.role_fields(job, schema.found)
         self.features = Features(Judge(job, schema), self.trials)
@@ -106,7 +109,13 @@ class Decoder(Stateful, tag="decoder"):
         )
         named = (name for flag, name in self.chosen if flag == "--segment")
         segments = [found for name in named for found in find(name, self.schema.kinds)]
-        return self.schema.summary(tuple(notes), segments)
+        return self.schema.summary((*self._about_times(), *notes), segments)
+
+    def _about_times(self) -> Iterator[str]:
+        if (guessed := self.schema.time_format) in times.DAY_ZERO:
+            yield f"times are read as with --time-format {guessed}; if not so, give another"
+        if (zone := zones.first_zone(self.schema.named("time", "issued"))) is not UTC:
+            yield f"times are read in {zone}, and reported in UTC"
 
     def problems(self) -> Iterator[InputProblem]:
         kinds = self.schema.kinds
@@ -237,7 +246,12 @@ class Decoder(Stateful, tag="decoder"):
         return weights
 
     def _seconds(self, role: str, column: Cells, faults: Faults) -> Floats:
-        seconds, wrong = times.read_times(column, self.job.time_format or self.schema.time_format)
+        format = self.job.time_format or self.schema.time_format
+        seconds, wrong = times.read_times(column, format)
+        # If only one of the two times names a zone, it holds for both.
+        names = chain(self.fields[role], self.fields["time"], self.fields["issued"])
+        if (zone := zones.first_zone(names)) is not UTC:
+            seconds = zones.in_zone(seconds, column, zone, format not in (None, "seconds"))
         name = self._column_of(role) if wrong else ""
         for row, why in wrong.items():
             faults.add_cell(row, name, column[row], why, "bad_time" * self.needs_time)

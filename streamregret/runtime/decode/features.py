@@ -10,11 +10,20 @@ import numpy as np
 
 from streamregret.runtime.batches import LOOSE, Column, Events, present
 from streamregret.runtime.decode import cells
-from streamregret.runtime.decode.cells import Cells, shown
+from streamregret.runtime.decode.cells import Cells, Floats, shown
 from streamregret.runtime.decode.faults import Faults
 from streamregret.runtime.decode.kinds import FirstCells, Judge
 from streamregret.runtime.decode.roles import fold
-from streamregret.runtime.decode.schema import EMPTY, LABEL_FIELD, NOT_NEEDED, ROLES, SERVED, USED
+from streamregret.runtime.decode.schema import (
+    EMPTY,
+    FROM_ZERO,
+    LABEL_FIELD,
+    NOT_NEEDED,
+    ROLES,
+    SERVED,
+    USED,
+)
+from streamregret.runtime.logs.fields import CHOICE, POSITION
 
 TRIAL = 20
 """A late column is judged anew at each of so many cells, and each goes by the verdict so far."""
@@ -75,6 +84,7 @@ class Features:
             values, others = cells.numbers(column, truth=True)
         if np.count_nonzero(infinite := np.isinf(values)):
             values = np.where(infinite, np.nan, values)
+        values = self._from_one(name, values, range(len(values)), faults)
         read = {row: self._not_number(name, column[row], row, faults) for row in others}
         return cells.mixed(values, read) if self.takes_text else values
 
@@ -89,7 +99,23 @@ class Features:
         truth = type(cell) is float or self.takes_text or self.judge.takes_truth(name)
         if (value := cells.number(cell, truth)) is None:
             return self._not_number(name, cell, row, faults)
+        if name in self.schema.of_log:
+            value = self._from_one(name, np.array([value]), [row], faults).item()
         return value if math.isfinite(value) else None
+
+    def _from_one(self, name: str, values: Floats, rows: Sequence[int], faults: Faults) -> Floats:
+        """A log's positions as counted from 1. Any other column stays as it is."""
+        if (role := self.schema.of_log.get(name)) == FROM_ZERO:
+            return values + 1
+        if role == POSITION and not values.all() and self._needs_positions():
+            why = f"{shown(name)} began by counting from 1, and now has 0: count all from 1"
+            for at in np.flatnonzero(values == 0).tolist():
+                faults.add_cell(rows[at], name, 0, why)
+        return values
+
+    def _needs_positions(self) -> bool:
+        chooses = self.judge.learner.decides or self.judge.job.replay
+        return bool(chooses or CHOICE in self.schema.of_log.values())
 
     def _not_number(self, name: str, cell: Any, row: int, faults: Faults) -> Any:
         if self.takes_text:

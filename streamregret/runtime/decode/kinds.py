@@ -78,6 +78,8 @@ class Judge:
             self.schema.of_log[name] = (
                 schema.NOT_NEEDED if needless and not self.job.replay else role
             )
+        if role == POSITION and _counts_from_zero(evidence.cells):
+            self.schema.of_log[name] = schema.FROM_ZERO
         if kind := self.by_name(name):
             kinds[name] = kind
             return True
@@ -91,7 +93,7 @@ class Judge:
         kinds[name] = self._by_cells(name, evidence, complete) or self.used_as(name)
         plain = type(first) is float and not first.is_integer() and not self.probabilities
         plain |= self.learner.takes_text and cells.number(first) is not None
-        return plain and not self.is_timelike(name)
+        return plain and role != POSITION and not self.is_timelike(name)
 
     def by_name(self, name: str) -> str | None:
         """Why the name rules a column out, if it does."""
@@ -172,6 +174,12 @@ class Judge:
             cause = f"{shown(name)} seems to hold numbers, but {shown(almost[0])} is not one"
             text = f"{cause}; {hint}, or leave the column out with --ignore"
             self.schema.problems[name] = InputProblem("unreadable_cells", text)
+
+
+def _counts_from_zero(positions: Sequence[Any]) -> bool:
+    """Every list has a first position, so a stray 0 among many ones does not make it so."""
+    read = [*map(cells.number, positions)]
+    return 2 * read.count(0) >= max(read.count(1), 1)
 
 
 def _are_near(numbers: Sequence[float], yardstick: Yardstick) -> bool:

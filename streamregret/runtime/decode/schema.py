@@ -22,6 +22,7 @@ LABEL_FIELD = "left out, only beside labels"
 NOT_PIVOTED = "left out, not in the pivot"
 NOT_PROBABILITIES = "left out, not probabilities from 0 to 1"
 NOT_NEEDED = "not needed"
+FROM_ZERO = "position, from 0"
 TEXT = "left out, not numbers"
 
 
@@ -64,6 +65,8 @@ class Schema:
         fixed = "found", "classes", "by_class", "time_format", "is_dsjson"
         if any(self.types.get(name) != kind for name, kind in earlier.types.items()):
             return False
+        if any(self.of_log.get(name, kind) != kind for name, kind in earlier.of_log.items()):
+            return False
         return all(getattr(self, name) == getattr(earlier, name) for name in fixed) and all(
             (kind in USED, name in earlier.voters)
             == (self.kinds.get(name, kind) in USED, name in self.voters)
@@ -76,7 +79,8 @@ class Schema:
 
     def summary(self, notes: tuple[str, ...], segments: list[str]) -> "Summary":
         """The column of the `segments` may be something else as well."""
-        first = "cost", *ROLES, "item", "propensity", "position", SERVED, CANDIDATE, FEATURE
+        logged = "item", "propensity", "position", FROM_ZERO
+        first = "cost", *ROLES, *logged, SERVED, CANDIDATE, FEATURE
         taken: dict[str, list[str]] = {kind: [] for kind in first}
         for name, kind in self.kinds.items():
             kind = self.of_log.get(name, kind) if kind in USED else kind

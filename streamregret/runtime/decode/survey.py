@@ -27,6 +27,7 @@ from streamregret.runtime.models.inputs import cell_type
 FIRST_CELLS = 100
 """Of a column, by which it is judged."""
 _WITH_ZONE = re.compile(rf"(?i)({'|'.join(roles.TIME_NAMES)}|mtu)\s*[(\[].*[)\]]")
+_DAYS = re.compile(r"(?i)date(?!time)|day|^ds$")
 
 
 def survey(job: Job, opening: Opening, complete: bool) -> Schema:
@@ -102,10 +103,17 @@ class Survey:
         column = times.joined([self.sample.whole([name]) for name in names])
         self.schema.time_format = times.find_format([*column, *self._role("issued")])
         first = cells.number(next((cell for cell in column if cell is not None), None))
-        if first is None or not 0 <= first < 1e6 or not (lengths := spans(self.job)):
+        if first is None or not 0 <= first < 1e6:
             return
-        if re.search(r"(?i)date(?!time)|day|^ds$", names[0]) or (
-            first >= 1_000 and max(lengths) >= 86_400
+        values, dated = cells.numbers(column)[0], bool(_DAYS.search(names[0]))
+        low, high = float(np.nanmin(values, initial=first)), float(np.nanmax(values, initial=first))
+        likely = times.counted_days(low, high, dated)
+        if not (lengths := spans(self.job)):  # Then no loss depends on the guess.
+            self.schema.time_format = self.schema.time_format or likely
+        elif (
+            dated
+            or (first >= 1_000 and max(lengths) >= 86_400)
+            or (likely and high - low < max(lengths))
         ):
             self.schema.problems[names[0]] = InputProblem(
                 "ambiguous_times",

@@ -60,6 +60,19 @@ def find_format(column: Cells) -> str | None:
     return found
 
 
+def counted_days(low: float, high: float, dated: bool) -> str | None:
+    """The format in which such numbers are dates of our own time, and not a morning of 1970.
+
+    `dated` says that their column is named like a date.
+
+    >>> counted_days(45_301, 45_400, False), counted_days(19_723, 19_800, True)
+    ('excel', 'days')
+    """
+    if 30_000 <= low <= high < 60_000:  # From 1982 to 2064.
+        return "excel"
+    return "days" if dated and 10_000 <= low <= high < 30_000 else None
+
+
 def joined(columns: Sequence[Cells]) -> Cells:
     """The first of each row's times. A time of day takes its date from a later column."""
     column = columns[0]

@@ -30,9 +30,54 @@ def times(*given, **settings):
         "2024-01-31T12:00Z/2024-01-31T13:00Z",
     ],
 )
-@pytest.mark.parametrize("name", ["time", "Time (CET/CEST)", "MTU (UTC)"])
+@pytest.mark.parametrize("name", ["time", "Time (local)", "MTU (UTC)"])
 def test_spellings_of_noon(time, name):
     assert times({name: time}) == ([NOON], ())
+
+
+@pytest.mark.parametrize(
+    ("zone", "winter", "summer"),
+    [("CET", 1, 1), ("CET/CEST", 1, 2), ("America/New_York", -5, -4), ("UTC+05:30", 5.5, 5.5)],
+)
+def test_a_zone_in_the_column_s_name_holds_for_cells_with_none(zone, winter, summer):
+    own = "2024-01-31T12:00Z", "2024-01-31 14:00+02:00", "2024-01-31 12:00 UTC", NOON
+    written = "31.01.2024 12:00 - 31.01.2024 12:15", "2024-07-31 12:00", *own
+    found, (note,) = times(*({f"Time ({zone})": time} for time in written))
+    assert found == [NOON - winter * 3600, NOON + (182 * 24 - summer) * 3600, *[NOON] * 4]
+    assert note.startswith("times are read in")
+
+
+@pytest.mark.parametrize(("issued", "offset"), [("made (UTC)", 5), ("made", 0)])
+def test_forecasts_issued_in_another_zone_learn_no_label_early(issued, offset):
+    def played(time, issued, hours_ahead):
+        def at(hour):
+            return str(datetime(2024, 1, 1) + timedelta(hours=hour))
+
+        events = [
+            {time: at(n + 8), issued: at(n + hours_ahead), "y": n % 7, "a": n % 5 + 0.5, "b": 2.5}
+            for n in range(200)
+        ]
+        return run(Logs(events), issued=issued).streams["default"].report().windows["all"].loss
+
+    assert played("Time (EST)", issued, offset) == played("time", "made", 0)
+
+
+@pytest.mark.parametrize(("name", "first"), [("time", 45322.5), ("date", 19753.5)])
+def test_numbered_days_of_our_own_time_are_dates_and_the_run_says_so(name, first):
+    found, (note,) = times({name: first}, {name: first + 1})
+    assert found == [NOON, NOON + 86_400] and "as with --time-format" in note
+    assert times({name: first}, time_format="seconds") == ([first], ())
+
+
+@pytest.mark.parametrize("given", [[0, 1], [19753, 19754], [45322, 80_000]])
+def test_other_small_numbers_are_seconds(given):
+    assert times(*({"time": time} for time in given)) == (given, ())
+
+
+def test_serial_dates_stop_a_run_whose_spans_are_shorter_than_a_day(tmp_path):
+    events = [GOOD | {"time": 45322 + n / 24} for n in range(100)]
+    with pytest.raises(JobError, match="may count days or seconds"):
+        run(write_lines(tmp_path / "e.jsonl", events), delay="12h")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Logs whose columns are mapped by name: compared with no challengers, and learnt from."""
 
 import contextlib
+import random
 
 import pandas as pd
 import pytest
@@ -42,6 +43,40 @@ def test_an_item_is_compared_only_where_it_is_on_offer(run):
     assert (found["item a"]["rounds"], found["item a"]["ips"]) == (20, 1)
     assert (found["item b"]["rounds"], found["item b"]["ips"]) == (40, 0.5)
     assert found["uniform"]["ips"] == 0.5
+
+
+def test_items_that_come_and_go_are_judged_alike_with_and_without_the_offer(run):
+    luck, log = random.Random(0), []
+    for offer in ["ab"] * 2000 + ["acd"] * 3000 + ["de"] * 3000:
+        shown = {"item": luck.choice(offer), "propensity": 1 / len(offer), "arms": [*offer]}
+        log.append(shown | {"y": int(luck.random() < 0.4)})
+    told = estimates(run(log))
+    found = estimates(run([row | {"arms": None} for row in log]))
+    for name in "uniform", *(f"item {item}" for item in "abcde"):
+        assert found[name]["ips"] == pytest.approx(told[name]["ips"], abs=0.01)
+        assert found[name]["ips"] == pytest.approx(0.4, abs=0.05)
+
+
+@pytest.mark.parametrize("form", [list, pd.DataFrame])
+@pytest.mark.parametrize("flags", [(), ("--replay", "bandit"), ("--learner", POLICY)])
+def test_positions_from_0_give_what_positions_from_1_do(run, tmp_path, form, flags):
+    named = {} if flags else {"choice.new": ["0", "1", "2"]}
+    found, learnt = [], []
+    for first in 0, 1:
+        log = [row | named | {"position": first + (row["time"] + 1) % 3} for row in rows(1200)]
+        found.append(run(form(log), *flags, "--checkpoint", state := tmp_path / str(first)))
+        model = sr.load(state).models["default"]
+        learnt.append(POLICY in flags and model.probabilities([*"012"], {"likes": "jazz"}))
+    assert (found[0], learnt[0]) == (found[1], learnt[1])
+    assert found[0]["events"] == {"read": 1200, "rejected": 0}
+
+
+def test_a_stray_position_of_0_is_rejected_and_many_late_ones_stop_the_run(run):
+    log = [row | {"position": int(row["time"] != 7)} for row in rows(300)]
+    assert run(log, learner=POLICY)["events"]["rejected"] == 1
+    log = [row | {"position": int(row["time"] < 150)} for row in rows(300)]
+    assert "'position' began by counting from 1, and now has 0" in run(log, learner=POLICY)
+    assert run(log)["events"]["rejected"] == 0  # Nothing needs the positions.
 
 
 def test_the_items_are_bounded_and_uniform_choice_covers_all(run):
@@ -204,7 +239,7 @@ def test_a_request_may_still_have_an_item_in_its_context(run):
     [
         ({"propensity": None}, (), "(--item, --propensity)"),
         ({"propensity": 1.5}, (), "above 0 and at most 1"),
-        ({"position": 0}, (), "a position counts from 1"),
+        ({"position": -1}, (), "a position counts from 1"),
         ({"arms": ["x", "y"]}, (), 'is not in "arms"'),
         ({"item": ["a", "b"]}, (), "one propensity for each"),
         ({}, ("--item", "sku"), "no column is called 'sku' (--item)"),
