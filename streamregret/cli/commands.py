@@ -55,12 +55,12 @@ def produce(flags: Flags) -> int:
 
 def report(flags: Flags) -> int:
     from streamregret.cli.summary import show
-    from streamregret.runtime.checkpoints import read_status
+    from streamregret.jobs.reading import ReportingReader
 
     job = job_from({"source": "-", **flags})
     # Only the flag: a job file's `listen` is where its workers serve.
     url, address = flags["checkpoint"], flags.get("listen")
-    if status := _follow(url, address, job) if address else read_status(url, job):
+    if status := _follow(url, address, job) if address else ReportingReader(url, job).status():
         show(status, job)
     return 0
 

@@ -2,12 +2,14 @@
 
 import logging
 import time
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from streamregret.export.reader import DutyCycle
 from streamregret.export.series import FollowedStatus
+from streamregret.jobs.reading import ReportingReader
 from streamregret.regret.report.ranking import QUIET_SECONDS
-from streamregret.runtime.checkpoints import CheckpointReader
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.job import Job, duration
 from streamregret.runtime.status import Status
@@ -23,7 +25,7 @@ class Follower:
     """Keeps the last good reading of the checkpoint at `url`. `job` gives the means of access."""
 
     def __init__(self, url: str, job: Job) -> None:
-        self.reader, self.patience = CheckpointReader(url, job), duration(job.commit_timeout)
+        self.reader, self.patience = ReportingReader(url, job), duration(job.commit_timeout)
         self.reading: Status | None = None
         self._status = FollowedStatus(problem=f"the checkpoint in {url} has yet to be read")
         self._changed_at: float | None = None
@@ -47,7 +49,9 @@ class Follower:
             self._status = replace(self._status, problem=str(error))
         else:
             now = time.monotonic()
-            if self.reading is None or reading.read != self.reading.read:
+            if self.reading is None:
+                self._changed_at = now - _age(self.reader.url)
+            elif reading.read != self.reading.read:
                 self._changed_at = now
             self.reading = reading
             self._status = FollowedStatus(**vars(reading), reading_seconds=now - started)
@@ -62,3 +66,11 @@ class Follower:
             problem = f"a reading of {self.reader.url} has hung for {now - busy:.0f} s"
         age = None if changed is None else now - changed
         return replace(status, checkpoint_age=age, problem=problem)
+
+
+def _age(url: str) -> float:
+    """The seconds since a checkpoint was written. Only files say."""
+    with suppress(OSError, ValueError):
+        files = Path(url).iterdir() if Path(url).is_dir() else [Path(url)]
+        return max(time.time() - max(file.stat().st_mtime for file in files), 0.0)
+    return 0.0

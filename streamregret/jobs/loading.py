@@ -36,8 +36,8 @@ def load(path: str | os.PathLike[str], *, key: bytes | None = None, trusted: boo
     """
     if not (os.path.isdir(path) or "://" in os.fspath(path)):
         return saving.load(path, key=key, trusted=trusted)
+    from streamregret.jobs.reading import ReportingReader
     from streamregret.jobs.result import Result
-    from streamregret.runtime.checkpoints import read_status
     from streamregret.runtime.job import Job
 
-    return Result(read_status(os.fspath(path), Job(source="-"), key, trusted))
+    return Result(ReportingReader(os.fspath(path), Job(source="-"), key, trusted).status())

@@ -1,12 +1,15 @@
 """`report --listen`, on a directory and on a topic."""
 
 import json
+import os
 import signal
 import subprocess
 import threading
+import time
 
 import numpy as np
 import pytest
+from river import linear_model
 
 import streamregret as sr
 from benchmarks.broker import Noida, new_name
@@ -83,6 +86,34 @@ def test_only_the_streams_that_changed_are_loaded_again(play, follower):
     after = follower.status()
     assert {n for n in before if before[n] is not after.streams[n]} == {EVENTS[-1]["shop"]}
     assert after.to_dict() == expected
+
+
+MODELS = {"model": linear_model.LinearRegression(), "metrics": ["MAE"], "segment": "shop"}
+
+
+@pytest.mark.parametrize("more", [{}, {"served": "a"}, {"interval": 0.9}, {"key": "shop"}, MODELS])
+@pytest.mark.parametrize("delay", [50, "1m"])
+def test_the_labels_that_a_delay_holds_count_as_they_did_in_the_run(
+    state, follower, tmp_path, capsys, delay, more
+):
+    for count in 300, 600:
+        source = write_lines(tmp_path / "events.jsonl", EVENTS[:count])
+        result = sr.run(source, checkpoint=state, delay=delay, ignore=["id"], **more)
+        expected = {name: report.to_dict() for name, report in result.reports.items()}
+        for _ in range(2):  # A second reading must not score them again.
+            follower.read()
+            assert follower.status().to_dict()["streams"] == expected
+        assert sr.load(state).total.rounds == count
+        assert main(["report", str(state), "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["total"]["rounds"] == count
+
+
+def test_a_directory_s_age_is_known_from_the_first_reading(play, state, follower):
+    play(EVENTS)
+    for file in state.iterdir():
+        os.utime(file, (time.time() - 3600,) * 2)
+    follower.read()
+    assert follower.status().checkpoint_age == pytest.approx(3600, abs=60)
 
 
 def test_a_saved_learner_is_followed_too(state, follower, url):
