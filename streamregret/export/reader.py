@@ -124,7 +124,9 @@ class ReportReader:
 
     def _watch(self, status: Status, name: str | None, rounds: int, headline: Headline) -> Headline:
         now = time.monotonic()
-        before = self.throughputs.get(name) or Throughput(rounds, now, now, rounds)
+        # A followed job may have stopped long before its first reading.
+        moved_at = now - status.unchanged_for
+        before = self.throughputs.get(name) or Throughput(rounds, moved_at, now, rounds)
         self.throughputs[name] = before.after(rounds, now)
         if not (rounds and (idle := self.idle(status, name))):
             return headline

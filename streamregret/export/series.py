@@ -32,6 +32,10 @@ class FollowedStatus(Status):
 
     reading_seconds: float | None = None
 
+    @property
+    def unchanged_for(self) -> float:
+        return self.checkpoint_age or 0.0
+
 
 def label(name: Hashable) -> str:
     if len(text := printable(name)) <= LONGEST_LABEL:

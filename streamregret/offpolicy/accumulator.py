@@ -9,13 +9,13 @@ import numpy as np
 from streamregret.compiled import IntVector, Matrix, PerSlot, Scratch, Vector, kernel
 from streamregret.offpolicy.impression import fit
 from streamregret.offpolicy.reward_detector import RewardDetector
-from streamregret.offpolicy.support import as_supported, compiled_lacks_support
 from streamregret.offpolicy.tally import Moments, Tally
 from streamregret.regret.accumulator import PAST_THE_CAP, Core, RegretAccumulator, scatter
 from streamregret.regret.report.parts import Estimate
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.verdict.detector import Namer
 from streamregret.regret.verdict.rewards import FAILED, LoggedRewards, LoggedSums, estimate
+from streamregret.regret.verdict.support import as_supported, compiled_lacks_support
 from streamregret.regret.windows import rolling
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from streamregret.compiled import PerSlot, Scratch, Vector, kernel
 from streamregret.offpolicy.audit import CEILING, STAKE, Audit
 from streamregret.offpolicy.impression import Impression
-from streamregret.offpolicy.support import compiled_lacks_support
 from streamregret.offpolicy.tally import Moments
 from streamregret.regret.report import wording
 from streamregret.regret.report.verdict import Verdict
@@ -17,6 +16,7 @@ from streamregret.regret.verdict.confidence import compiled_slack
 from streamregret.regret.verdict.detector import LARGE_LIFT, Detector, Namer
 from streamregret.regret.verdict.evidence import Evidence
 from streamregret.regret.verdict.rewards import UNMATCHED
+from streamregret.regret.verdict.support import compiled_lacks_support
 
 HEAD_START = 0.02
 PATIENCE = 18.0

@@ -16,6 +16,7 @@ from streamregret.runtime.task_state import FIRST_REJECTS, TaskState
 
 PATIENCE = 20
 """A stream that pauses after so many events without a column that the job names never has it."""
+NAMED_FILES = 5
 
 
 def summarise(states: Sequence[TaskState]) -> Status:
@@ -31,9 +32,21 @@ def summarise(states: Sequence[TaskState]) -> Status:
         schema=begun[0].decoder.summary if begun else None,
         input_problems=tuple(dict.fromkeys(p for state in begun for p in _problems(state))),
         settings=states[0].settings if states else {},
-        sources=tuple({part.topic: None for state in states for part in state.partitions}),
+        sources=tuple({name: None for state in states for name in _sources(state)}),
         delay=_delay(begun[0]) if begun else {},
     )
+
+
+def _sources(state: TaskState) -> list[str]:
+    """Several files are named from the bookmark, which also has those of earlier commands."""
+    latest = [part.topic for part in state.partitions]
+    marks = state.bookmark if isinstance(state.bookmark, list | tuple) else [state.bookmark]
+    stretches = (s for mark in marks if isinstance(mark, dict) for s in mark.get("stretches", ()))
+    read = [*dict.fromkeys(name for _, _, name, _ in stretches)]
+    if len(read) <= 1:
+        return latest
+    more = f" and {len(read) - NAMED_FILES:,} more" * (len(read) > NAMED_FILES)
+    return [", ".join(read[:NAMED_FILES]) + more]
 
 
 def _delay(state: TaskState) -> dict[str, int | str]:

@@ -60,6 +60,11 @@ class Status:
         return events
 
     @property
+    def unchanged_for(self) -> float:
+        """The seconds for which no stream is known to have had a round."""
+        return 0.0
+
+    @property
     def has_total(self) -> bool:
         """Whether the total is more than one stream's own report."""
         return len(self.streams) > 1 or bool(self.departed)

@@ -108,12 +108,21 @@ def test_the_labels_that_a_delay_holds_count_as_they_did_in_the_run(
         assert json.loads(capsys.readouterr().out)["total"]["rounds"] == count
 
 
-def test_a_directory_s_age_is_known_from_the_first_reading(play, state, follower):
+def test_a_directory_s_age_is_known_from_the_first_reading(play, state, follower, url):
     play(EVENTS)
     for file in state.iterdir():
         os.utime(file, (time.time() - 3600,) * 2)
     follower.read()
     assert follower.status().checkpoint_age == pytest.approx(3600, abs=60)
+    assert scrape(url).find("total_headline_state", state="stale")
+
+
+def test_a_resumed_run_names_the_files_of_earlier_commands_too(state, follower, tmp_path):
+    days = [write_lines(tmp_path / f"{n}.jsonl", EVENTS[n * 300 : n * 300 + 300]) for n in (0, 1)]
+    for day in days:
+        status = run(day, checkpoint=str(state))
+    follower.read()
+    assert status.sources == follower.status().sources == (", ".join(days),)
 
 
 def test_a_saved_learner_is_followed_too(state, follower, url):

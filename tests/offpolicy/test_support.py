@@ -91,3 +91,14 @@ def test_ok_does_not_rest_on_challengers_that_were_never_tried(untried, state):
     )
     alert = tracker.report().alert
     assert alert.state == state and f"{untried} of {2 + untried} challengers" in alert.reason
+
+
+def test_a_total_and_the_leaderboard_claim_no_more_than_a_stream():
+    policy = served(1500)
+    own, total = policy.report(), (policy.summary() + policy.summary()).report()
+    for report in own, total:
+        assert (report.headline.state, report.alert.detectable) == ("undecided", None)
+        lacking = {arm for arm, each in report.windows["all"].estimates.items() if each.refusal}
+        assert len(lacking) >= 3
+        assert lacking == {each.candidate for each in report.leaderboard if each.upper is None}
+    assert "exploration" in own.statement.advice

@@ -60,7 +60,8 @@ def _plain(array: Any, verbatim: bool) -> Column:
         values = _plain(array.dictionary.take(used.dictionary), verbatim)
         return values.take(to_column(used.indices.cast(pa.int64())).astype(int))
     if pa.types.is_timestamp(kind):
-        array = array.cast(pa.timestamp("us"), safe=False).cast(pa.string())
+        # Its text must say that it is in UTC, or a zone in the column's name would move it.
+        array = array.cast(pa.timestamp("us", kind.tz and "UTC"), safe=False).cast(pa.string())
     elif pa.types.is_temporal(kind) or pa.types.is_decimal(kind):
         array = array.cast(pa.string())
     elif verbatim or not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):

@@ -349,7 +349,7 @@ class Estimate:
     effective_rounds
         How many rounds of running the challenger itself the log is worth. Only the lifetime has it.
     refusal
-        Why there are no estimates, if there are none.
+        Why there are no estimates or, under partial support, why there is only `ips`.
 
     Examples
     --------

@@ -96,6 +96,9 @@ def _unproved(report: Findings) -> Statement:
         title = "No challenger is winning."
         return Statement(title, [*details, *([_sentence(alert.reason)] if alert.reason else [])])
     details += [str(alert)] if alert.reason or alert.detectable else []
+    if alert.detectable is None and "exploration" in (alert.reason or ""):
+        advice = "To get one, make some choices at random, as a policy's `exploration` does."
+        return Statement("Too little is explored for a verdict.", details, advice)
     return Statement("It is too early for a verdict.", details, "Wait for more rounds.")
 
 

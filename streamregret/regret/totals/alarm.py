@@ -88,6 +88,7 @@ class Scan:
         self.threshold = math.sqrt(
             -2 * math.log(max(self.shares.max(), settings.head_start / len(chosen), 1e-300))
         )
+        self.lacking = np.array(rewards.lacking())[chosen] if rewards else np.False_
         if rewards:  # The policy's own draw makes the rounds uncorrelated.
             self.jumps = self.skew = rewards.jumps()[chosen]
             self.freedom, self.least_lift = np.full(len(chosen), 1e9), np.zeros(len(chosen))
@@ -155,7 +156,7 @@ class Scan:
     def quiet(self) -> Verdict:
         """The verdict if there is no alarm."""
         size, regret = self.size[0], self.regret[0]
-        spread = slack(self.variance[0], self.jumps, self.threshold)
+        spread = np.where(self.lacking, np.inf, slack(self.variance[0], self.jumps, self.threshold))
         ahead = np.where(self.rounds[0] < PROBATION, regret, np.minimum(regret, 0))
         enough = (ahead + spread <= LARGE_LIFT * size) & (size > 0)
         lift = float(np.median(np.nan_to_num(spread / size, nan=np.inf, posinf=np.inf)))

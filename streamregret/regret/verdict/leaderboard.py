@@ -30,6 +30,7 @@ class Leaderboard(Compiled):
     fall: float
     """For a log, the most that one reward takes from a regret, or NaN if that is its jump."""
     jumps: PerSlot[Vector]
+    lacking: PerSlot[IntVector]
 
     rounds: PerSlot[Vector]
     regret: PerSlot[Vector]
@@ -52,7 +53,7 @@ class Leaderboard(Compiled):
     def prepare(self, margin: float, rewards: LoggedRewards | None, streams: float = 1.0) -> None:
         self.margin, self.streams, self.logged = margin, streams, rewards is not None
         if rewards:
-            self.jumps[:] = rewards.jumps()
+            self.jumps[:], self.lacking[:] = rewards.jumps(), rewards.lacking()
             self.fall = rewards.typical if rewards.lowest >= 0 else math.nan
 
     def contenders(self, names: Sequence[Hashable]) -> list[Contender]:
@@ -138,6 +139,8 @@ class Leaderboard(Compiled):
         errors = boundary(maturity, candidates)
         self.lower[i] = regret - compiled_slack(variance, fall, errors)
         self.upper[i] = regret + compiled_slack(variance, rise, errors)
+        if self.logged and self.lacking[i]:
+            self.upper[i] = math.inf
         # Whoever guesses too low at a rare event wins every round until the first one.
         if steady and rounds < PROBATION and abs(regret) < LARGE_LIFT * size:
             self.lower[i], self.upper[i] = min(self.lower[i], 0.0), max(self.upper[i], 0.0)

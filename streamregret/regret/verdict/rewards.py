@@ -6,6 +6,7 @@ import numpy as np
 
 from streamregret.compiled import Vector
 from streamregret.regret.report.parts import Estimate
+from streamregret.regret.verdict.support import as_supported, lacks_support
 
 FAILED = "the log fails its audit"
 UNMATCHED = "no support: nothing that it would show has been shown"
@@ -41,11 +42,21 @@ class LoggedRewards(NamedTuple):
 
     def estimates(self) -> dict[int, Estimate]:
         found = {}
-        for slot, (items, served, weight, *rest, _) in enumerate(np.array(self.sums).T.tolist()):
+        for slot, (items, served, weight, *rest, spread) in enumerate(
+            np.array(self.sums).T.tolist()
+        ):
             why = FAILED if self.failure else self.refusals.get(slot, None if weight else UNMATCHED)
             if items:
-                found[slot] = estimate(why, items, served, weight, *rest)
+                whole = estimate(why, items, served, weight, *rest)
+                found[slot] = as_supported(whole, weight, spread, self.lowest)
         return found
+
+    def lacking(self) -> list[bool]:
+        """By slot, whether it lacks support, so that its reward has no upper bound."""
+        sums = self.sums
+        return [
+            *map(lacks_support, sums.items.tolist(), sums.weight.tolist(), sums.spread.tolist())
+        ]
 
     def jumps(self) -> Vector:
         """What one reward for an item of its own adds to each slot's regret. NaN if refused."""

@@ -1,5 +1,6 @@
 from datetime import datetime, timedelta
 
+import pandas as pd
 import pytest
 
 from streamregret.runtime.errors import JobError
@@ -45,6 +46,14 @@ def test_a_zone_in_the_column_s_name_holds_for_cells_with_none(zone, winter, sum
     found, (note,) = times(*({f"Time ({zone})": time} for time in written))
     assert found == [NOON - winter * 3600, NOON + (182 * 24 - summer) * 3600, *[NOON] * 4]
     assert note.startswith("times are read in")
+
+
+@pytest.mark.parametrize("zone", [None, "CET", "Asia/Tokyo"])
+def test_a_parquet_column_s_own_zone_comes_before_its_name_s(zone, tmp_path):
+    time = pd.Timestamp(NOON, unit="s", tz=zone or "CET")
+    frame = pd.DataFrame([GOOD | {"Time (CET)": time if zone else time.tz_localize(None)}])
+    frame.to_parquet(path := tmp_path / "e.parquet")
+    assert run(str(path)).streams["default"].report().time == NOON
 
 
 @pytest.mark.parametrize(("issued", "offset"), [("made (UTC)", 5), ("made", 0)])

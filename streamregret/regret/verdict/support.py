@@ -1,4 +1,4 @@
-"""What can be said of a challenger whose choices are almost never shown to some users.
+"""What a log can say of a challenger whose choices are almost never shown to some users.
 
 True importance weights average 1. The sum that a log has seen falls short of that by the rounds in
 which the challenger's choice had next to no chance, and the log says nothing of those.
@@ -17,8 +17,8 @@ def lacks_support(items: float, weight: float, spread: float) -> bool:
 
     `weight` is the sum of w over so many `items`, and `spread` the sum of (w - 1)^2.
     """
-    short = items >= FEWEST_ITEMS and weight < LEAST_MEAN_WEIGHT * items
-    return short and (items - weight) ** 2 > ERRORS**2 * spread
+    far_short = items >= FEWEST_ITEMS and weight < LEAST_MEAN_WEIGHT * items
+    return far_short and (items - weight) ** 2 > ERRORS**2 * spread
 
 
 compiled_lacks_support = kernel(lacks_support)
