@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from streamregret.state.components import blank
-from streamregret.state.envelope import FORMAT, CheckpointError, format_of, replace, seal, unseal
+from streamregret.state.envelope import CheckpointError, format_of, replace, seal, unseal
 from streamregret.state.tree import NotData, Reader, Writer
 
 
@@ -45,7 +45,11 @@ def save(model: object, path: str | os.PathLike[str], *, key: bytes | None = Non
 
 
 def load(path: str | os.PathLike[str], *, key: bytes | None = None, trusted: bool = True) -> Any:
-    """Read what `save` wrote. Unless it is `trusted` or signed, it may hold no pickle."""
+    """Read what `save` wrote. Unless it is `trusted` or signed, it may hold no pickle.
+
+    A plain pickle, made by this release or by 0.1.0, opens too if it is `trusted` and no `key` is
+    given.
+    """
     return loads(Path(path).read_bytes(), key, trusted, str(path))
 
 
@@ -69,7 +73,7 @@ def loads(data: bytes, key: bytes | None = None, trusted: bool = True, what: str
     try:
         tree, pickled = (None, data) if body is None else msgspec.msgpack.decode(body)
         if pickled is None or key or trusted:
-            if format_of(data) != FORMAT:
+            if _is_format_1(data):
                 from streamregret.state import format_1
 
                 return format_1.read(tree, pickled)
@@ -77,6 +81,12 @@ def loads(data: bytes, key: bytes | None = None, trusted: bool = True, what: str
     except Exception as error:  # Restoring runs each class's own code, which may raise anything.
         raise CheckpointError(f"{what} cannot be restored: {error}") from error
     raise CheckpointError(f"{what} holds pickled models, and no key was given to check them with")
+
+
+def _is_format_1(data: bytes) -> bool:
+    """A bare pickle has no header, but since format 2 it names `blank` for any component."""
+    version = format_of(data)
+    return version == 1 if version else blank.__module__.encode() not in data
 
 
 def _pickled(state: object) -> bytes:

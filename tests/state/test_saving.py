@@ -112,11 +112,23 @@ def test_other_files_and_versions_are_named():
         loads(framed(msgspec.msgpack.encode([[Kind.RECORD, "alert", 2, {}], None])))
 
 
-def test_a_bare_pickle_is_opened_only_if_it_is_trusted():
-    assert loads(pickle.dumps([1])) == [1]
+@pytest.mark.parametrize("value", [[1], sr.Alert(0.1), [sr.BlendRegressor, sr.Alert, sr.save]])
+def test_a_bare_pickle_is_opened_only_if_it_is_trusted(value):
+    assert loads(pickle.dumps(value)) == value
     for doubt in {"trusted": False}, {"key": b"key"}:
         with pytest.raises(CheckpointError, match="is not a streamregret checkpoint"):
-            loads(pickle.dumps([1]), **doubt)
+            loads(pickle.dumps(value), **doubt)
+
+
+@pytest.mark.parametrize("protocol", range(2, pickle.HIGHEST_PROTOCOL + 1))
+def test_a_bare_pickle_of_this_release_opens_and_goes_on(protocol, tmp_path):
+    model = feed(sr.BlendRegressor(windows=(5,)), rounds(10))
+    (tmp_path / "model").write_bytes(
+        pickle.dumps([preprocessing.StandardScaler(), model], protocol)
+    )
+    scaler, opened = sr.load(tmp_path / "model")
+    assert isinstance(scaler, preprocessing.StandardScaler)
+    assert str(feed(opened, rounds(10)).report()) == str(feed(model, rounds(10)).report())
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ place. A run becomes the values of its records.
 import io
 import pickle
 from collections import OrderedDict
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -32,11 +33,9 @@ def read(tree: Any, pickled: bytes | None) -> Any:
 
 def _class(module: str, name: str) -> Any:
     path = f"{module.removeprefix('streamregret.')}.{name}"
-    if path in TAKEN_APART:
-        return Remains
-    if not module.startswith("streamregret.") or path not in TAGS:
+    if not module.startswith("streamregret.") or not (path in TAGS or path in TAKEN_APART):
         raise ValueError(f"{module}.{name} is not one of streamregret's stored classes")
-    return components.find(TAGS[path])
+    return Remains if path in TAKEN_APART else components.find(TAGS[path])
 
 
 class Migration(Reader):
@@ -183,8 +182,9 @@ class _Migrator(pickle._Unpickler):  # The one in C cannot see an object's state
         self.migration = migration
 
     def find_class(self, module: str, name: str) -> Any:
-        ours = module.startswith("streamregret.")
-        return _class(module, name) if ours else super().find_class(module, name)
+        with suppress(ValueError):
+            return _class(module, name)
+        return super().find_class(module, name)
 
     def load_build(self) -> None:
         if isinstance(self.stack[-2], Stateful):
