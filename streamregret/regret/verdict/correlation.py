@@ -15,6 +15,11 @@ SCEPTICISM = (2.0, 3.0, 3.0)
 FORGETTING = 1 - 1 / 256
 OUTLIER = 9.0
 """A reading counts for at most this many times the estimate, or else a change of mean would."""
+INDEPENDENT = 2.0
+"""Von Neumann's ratio for independent regrets."""
+WALK, NEAREST = 5.5, 1.75
+"""Over n rounds even a random walk has a ratio of about 4 / n. Since ratios are noisy, up to
+`WALK` / n is read as one, but never more than `NEAREST`."""
 EARLY_NOISE = 1.0
 CAUTION = 1.1
 """Estimates fall short, so what they find beyond independence is taken this many times."""
@@ -27,6 +32,10 @@ class CorrelationTime(Compiled, tag="correlation time"):
     about tau once the sums span the correlation, and a lasting lead does not move it. The estimate
     is the greatest over a few spans. A young stream has too few sums, so there the correlation r
     of successive regrets gives (1 + r) / (1 - r) as well.
+
+    That r comes from von Neumann's ratio, the squared moves over the squared deviations, which is
+    2 (1 - r). Each step has one ratio, about the mean of the step before, and all count alike. So a
+    change of mean, however large, spoils only two of them.
     """
 
     steps: int
@@ -42,8 +51,10 @@ class CorrelationTime(Compiled, tag="correlation time"):
 
     # Over a candidate's first rounds.
     early_total: PerSlot[Vector]
+    """Of the last step's regrets, per round."""
     early_squares: PerSlot[Vector]
     early_moves: PerSlot[Vector]
+    """Both in units of each step's own squared deviations, so the first counts the steps."""
     latest: PerSlot[Vector]
     early: PerSlot[Vector]
 
@@ -55,20 +66,23 @@ class CorrelationTime(Compiled, tag="correlation time"):
         self.tau, self.early, self.latest = np.ones(1), np.zeros(1), np.zeros(1)
 
     @kernel
-    def add_early(self, i: Any, young: Any, served: Vector, losses: Matrix, rounds: Any) -> None:
-        """Add a step of the `young` among four slots, which have then had so many `rounds`."""
-        total, squares, moves = self.early_total[i], self.early_squares[i], self.early_moves[i]
-        before = self.latest[i]
-        for t in range(served.size):
+    def add_early(self, i: Any, young: Any, served: Vector, losses: Matrix, mean: Any) -> None:
+        """Add a step of the `young` among four slots, whose regrets in it have this `mean`."""
+        step, before, begun = served.size, self.latest[i], self.early_squares[i] > 0
+        level, squares, moves = where(begun, self.early_total[i], mean), 0.0, 0.0
+        for t in range(step):
             here = young & (abs(losses[t][i]) < LARGEST)
-            regret = where(here, served[t] - losses[t][i], 0.0)
-            move = where(here & (squares > 0), regret - before, 0.0)
-            total, squares, moves = total + regret, squares + regret * regret, moves + move * move
-            before = where(here, regret, before)
-        self.early_total[i], self.early_squares[i], self.early_moves[i] = total, squares, moves
-        self.latest[i] = before
-        spread = squares - total * (total / maximum(rounds, 1.0))
-        tau = where(moves > 0, 4 * spread / maximum(moves, TINY) - 1, 1.0)
+            regret = served[t] - losses[t][i]
+            deviation = where(here, regret - level, 0.0)
+            move = where(here & begun, regret - before, 0.0)
+            squares, moves = squares + deviation * deviation, moves + move * move
+            before, begun = where(here, regret, before), begun | (here & (abs(regret) > 0))
+        self.latest[i], self.early_total[i] = before, where(young, mean, self.early_total[i])
+        variance = maximum(squares / (1 + 1 / step), TINY)  # The level has noise of its own.
+        self.early_moves[i] += minimum(moves / variance, 2 * INDEPENDENT)
+        self.early_squares[i] = steps = self.early_squares[i] + where(moves > 0, 1.0, 0.0)
+        ratio, walk = self.early_moves[i] / maximum(steps, 1.0), min(WALK / step, NEAREST)
+        tau = minimum(2 * (INDEPENDENT - walk) / maximum(ratio - walk, TINY) - 1, steps * step)
         self.early[i] = where(young, tau - EARLY_NOISE, self.early[i])
 
     @kernel

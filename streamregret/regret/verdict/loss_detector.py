@@ -135,7 +135,8 @@ class LossDetector(Detector, tag="loss detector"):
         self.rounds[i] = rounds = self.rounds[i] + present
         young = (present > 0) & (rounds < PROBATION)
         if total(where(young, 1.0, 0.0)):
-            self.correlation.add_early(i, young, self.served[: self.waiting], self.losses, rounds)
+            mean = regrets / maximum(present, 1.0)
+            self.correlation.add_early(i, young, self.served[: self.waiting], self.losses, mean)
 
         settled = (rounds > SETTLING) & (unit > TINY)
         trailed = where(settled & (-regrets > SHARED * size), self.margin * size - regrets, 0.0)

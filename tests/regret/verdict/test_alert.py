@@ -173,6 +173,67 @@ def test_the_worse_the_failure_the_sooner_it_fires(factor, most, quiet):
     assert median_delay(squared_errors, factor, quiet, runs=15) <= most
 
 
+def delay(losses, start):
+    tracker = RegretTracker(windows=(), switches=0)
+    for low in range(0, len(losses), 16):
+        if feed(tracker, losses[low : low + 16]).state == "losing":
+            assert low + 16 > start
+            return low + 16 - start
+    return np.inf
+
+
+def biased(seed, bias, start, onset=1):
+    errors = np.random.default_rng(seed).normal(0, [0.1, 0.2], (start + 1000, 2))
+    errors[start:, 0] += bias * np.minimum(np.arange(1, 1001) / onset, 1)
+    return errors**2
+
+
+@pytest.mark.parametrize("start", [0, 30, 100, 200, 500, 1000, 2000])
+def test_a_greater_bias_is_caught_no_later_whenever_it_starts(start):
+    delays = [
+        np.median([delay(biased(seed, bias, start), start) for seed in range(7)])
+        for bias in (0.3, 0.5, 1, 5, 1e4)
+    ]
+    assert delays == sorted(delays, reverse=True)
+    assert delays[2] <= 130
+
+
+@pytest.mark.parametrize("start", [100, 200, 500])
+def test_a_gross_bias_that_builds_up_is_not_taken_for_correlation(start):
+    assert delay(biased(0, 100, start, onset=100), start) <= 130
+
+
+def test_a_challenger_s_learning_curve_is_not_taken_for_correlation():
+    losses = biased(0, 5, 500)
+    losses[:100, 1] += np.linspace(3, 0, 100)
+    assert delay(losses, 500) <= 250
+
+
+def test_a_model_that_breaks_after_no_mistakes_is_caught_at_once():
+    assert delay(np.repeat([[0.0, 0.0], [1.0, 0.0]], 200, axis=0), 200) <= 40
+
+
+@pytest.mark.parametrize("start", [200, 2000])
+def test_the_further_accuracy_falls_from_99_percent_the_sooner_it_fires(start):
+    def mistakes(seed, rate):
+        rates = np.full((start + 1500, 2), 0.01)
+        rates[start:, 0] = rate
+        return 1.0 * (np.random.default_rng(seed).random(rates.shape) < rates)
+
+    delays = [
+        np.median([delay(mistakes(seed, rate), start) for seed in range(7)])
+        for rate in (0.1, 0.15, 0.5, 1)
+    ]
+    assert delays == sorted(delays, reverse=True)
+    assert delays[0] <= 750 and delays[-1] <= 80
+
+
+@pytest.mark.parametrize(("block", "memory"), [(8, 0.9), (32, 0.9), (32, 0.98), (128, 0.99)])
+def test_persistent_errors_seldom_fool_it_in_a_young_stream(block, memory):
+    streams = (autocorrelated(np.random.default_rng(seed), 2000, memory) for seed in range(200))
+    assert sum(verdict(losses, block=block).episodes for losses in streams) <= 1
+
+
 def test_it_waits_longer_where_errors_persist():
     assert 200 < median_delay(autocorrelated, 10, 5000, runs=31) <= 450
 
