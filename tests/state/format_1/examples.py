@@ -55,9 +55,10 @@ def assert_close(found, stored):
     """Like `assert_equal`, but numbers may differ by a part in 1e9, or by 1e-12 near zero.
 
     The alert's figures are left out, since later rounds go to a quicker alert than format 1's.
+    It may also have had enough data sooner.
     """
     differences = _differences(plain(found), plain(stored), 1e-9, ())
-    _assert_none((path, what) for path, what in differences if not _is_of_the_alert(path))
+    _assert_none((path, what) for path, what in differences if not _is_of_the_alert(path, what))
 
 
 def assert_counted(found, stored):
@@ -72,8 +73,9 @@ def _assert_none(differences):
     assert not lines, "\n".join([f"{len(lines)} differences", *lines[:20]])
 
 
-def _is_of_the_alert(path):
-    return path[-2:-1] == ("alert",) and path[-1] in BY_THE_ALERT
+def _is_of_the_alert(path, what):
+    sooner = what == "is 'ok', not 'not_enough_data'"
+    return path[-2:-1] == ("alert",) and (path[-1] in BY_THE_ALERT or sooner)
 
 
 def _differences(found, stored, tolerance, path):
