@@ -44,6 +44,8 @@ def fingerprint(kernel: Any) -> str:
             value = value.py_func
         elif isinstance(value, FunctionType):  # How it is compiled may be said beside it.
             parts.append(_source(value.__code__.co_filename))
+        if isinstance(value, FunctionType):  # Loading a kernel imports the module that it was in.
+            parts.append(value.__module__)
         if isinstance(value, FunctionType | ModuleType):
             if (id(value), names) not in seen:
                 seen.add((id(value), names))
@@ -124,8 +126,7 @@ class KernelCache:
         function, code = self.dispatcher.py_func, fingerprint(self.dispatcher)
         # Symbols are made from this name, and two versions of a kernel may meet in a notebook.
         function.__qualname__ = f"{function.__qualname__.partition(' ')[0]} {code}"
-        # Loading a kernel imports its module, so one that has moved is compiled again.
-        key = digest([machine, numba.config.BOUNDSCHECK, function.__module__, code, str(types)])
+        key = digest([machine, numba.config.BOUNDSCHECK, code, str(types)])
         return FOLDER / f"{function.__name__}-{key}"
 
     def load_overload(self, types: Any, context: Any) -> Any:

@@ -69,7 +69,7 @@ class Service(contextlib.ExitStack):
         self.requests, self.unlogged = Counter[str](), 0
         self._ids = map(f"{secrets.token_hex(8)}-{{:x}}".format, itertools.count())
         self._process: int | None = os.getpid()
-        self._untrained: LearnerAdapter | None = None
+        self._initial: LearnerAdapter | None = None
         self._registered: list[ItemsRecord] = []
         """Those that no snapshot has held yet."""
         self._logged_at = self._asked_at = self._behind_since = -math.inf
@@ -112,14 +112,14 @@ class Service(contextlib.ExitStack):
         for name, adapter in snapshot.streams.items():
             if adapter is not before.streams.get(name):
                 self._make_ready(adapter)
-        job, untrained = snapshot.decoder.job, self._untrained
-        if DEFAULT not in snapshot.streams and (not untrained or job != before.decoder.job):
-            self._make_ready(untrained := build_adapter(job))
+        job, initial = snapshot.decoder.job, self._initial
+        if DEFAULT not in snapshot.streams and (not initial or job != before.decoder.job):
+            self._make_ready(initial := build_adapter(job))
         with self.lock:
             self._registered = [each for each in self._registered if each.time > snapshot.time]
             for record in self._registered if snapshot.catalogue is not before.catalogue else ():
                 snapshot.catalogue.register(record.items)
-            self.snapshot, self._untrained = snapshot, untrained
+            self.snapshot, self._initial = snapshot, initial
 
     def _make_ready(self, adapter: LearnerAdapter) -> None:
         """Replicas must not draw alike. A first call is slow, so it is made here."""
@@ -129,8 +129,8 @@ class Service(contextlib.ExitStack):
             adapter.k = self.job.options.get("k", 1)  # type: ignore[attr-defined]
 
     def adapter(self, key: str | None) -> Any:
-        """A key's learner, or for one that the trainer has yet to see, an untrained one."""
-        return self.snapshot.streams.get(key or DEFAULT, self._untrained)
+        """A key's learner, or for one that the trainer has yet to see, a new one."""
+        return self.snapshot.streams.get(key or DEFAULT, self._initial)
 
     def new_id(self) -> str:
         return next(self._ids)

@@ -88,7 +88,8 @@ def test_decisions_go_on_while_the_broker_is_away(stack, replica, client, tmp_pa
         wait_for(lambda: runner.status().outcomes == {"joined": 1, "duplicate": 1})
 
 
-def test_kills_lose_no_acknowledged_reward_and_count_none_twice(stack, topics):
+def test_kills_lose_no_acknowledged_reward_and_count_none_twice(stack, topics, tmp_path):
+    topics["checkpoint"] = tmp_path / "state"  # After an abort, noida-db hides committed records.
     flags = "--learner", "bandit", "--checkpoint", topics["checkpoint"], "--checkpoint-every", 0.1
     learner = stack.enter_context(trainer(topics["log"], *flags))
     replicas = [stack.enter_context(service("--log", topics["log"], *flags)) for _ in range(2)]
