@@ -124,9 +124,10 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
 
     def _read(self, x: Features) -> Shown | LogRow:
         if PARSED in x:
-            decision = self._reader.of_record(x[PARSED], self.catalogue)
-            return LogRow(decision, [Shown(p, {}, math.nan, {}) for p in decision.propensities])
+            return _unchallenged(self._reader.of_record(x[PARSED], self.catalogue))
         grouped = self._reader.fields.group(x)
+        if grouped.keys().isdisjoint(fields.CHALLENGERS):
+            return _unchallenged(self._reader.of_row(grouped))
         propensity = fields.propensity_of(grouped)
         if not self.replay and type(propensity) is not list:
             item, position = cells.text(one(grouped, fields.ITEM)), one(grouped, fields.POSITION)
@@ -221,6 +222,10 @@ class LogAdapter(LearnerAdapter, tag="log adapter"):
         controls.record(self.learner, rewards, compared.records, None, time)
         if self.replay:
             self.replay.learn(_lesson(compared.lesson), rewards)
+
+
+def _unchallenged(decision: LoggedDecision) -> LogRow:
+    return LogRow(decision, [Shown(p, {}, math.nan, {}) for p in decision.propensities])
 
 
 def _are_fit(rewards: Column | None) -> bool:
