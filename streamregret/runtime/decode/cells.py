@@ -86,7 +86,8 @@ def numbers(cells: Cells, truth: bool = False) -> tuple[Floats, list[int]]:
     with suppress(msgspec.ValidationError):
         floats = msgspec.convert(cells, list[float | None], strict=False)
         return np.fromiter(floats, float, len(floats)), []
-    read = [number(cell, truth) for cell in cells]
+    of_text = {text: number(text, truth) for text in {c for c in cells if type(c) is str}}
+    read = [of_text[cell] if type(cell) is str else number(cell, truth) for cell in cells]
     return np.array(read, float), [row for row, value in enumerate(read) if value is None]
 
 

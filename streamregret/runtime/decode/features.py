@@ -79,8 +79,8 @@ class Features:
         if name in self.schema.voters or self.is_verbatim(name):
             rows = enumerate(cells.as_list(column))
             return cells.objects([self._cell(name, cell, row, faults) for row, cell in rows])
-        values, others = cells.numbers(column)
-        if others and (self.takes_text or self.judge.takes_truth(name)):
+        values, others = cells.numbers(column, self.takes_text)
+        if others and not self.takes_text and self.judge.takes_truth(name):
             values, others = cells.numbers(column, truth=True)
         if np.count_nonzero(infinite := np.isinf(values)):
             values = np.where(infinite, np.nan, values)

@@ -1,4 +1,3 @@
-import pickle
 
 import pytest
 
@@ -55,8 +54,8 @@ def test_refusals(run, trained, tmp_path):
     )
     assert "cannot read" in refusal(tmp_path / "missing")
     assert "holds BlendRegressor" in refusal(tmp_path / "blend.sr")
-    (tmp_path / "pickled").write_bytes(pickle.dumps(sr.AdaptiveContextualBandit()))
-    assert "or a file from sr.save" in refusal(tmp_path / "pickled")
+    (tmp_path / "notes").write_text("not a policy")
+    assert "or a file from sr.save" in refusal(tmp_path / "notes")
     assert "needs one stream" in refusal(tmp_path / "two")
     assert "own kind of policy" in refusal(trained, "bandit")
     assert "is for a policy" in refusal(trained, "adaptive")
