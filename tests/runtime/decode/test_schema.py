@@ -218,7 +218,10 @@ def test_a_grid_operators_export_gives_what_pandas_does(data):
     errors = (table[forecast] - table[actual]) ** 2
     result = run(str(path), target=actual, served=forecast, windows=["1d"])
     report = result.streams["default"].report()
-    assert (report.rounds, report.time) == (len(table), starts.iloc[-1].timestamp())
+    assert (report.rounds, report.time) == (
+        len(table),
+        starts.iloc[-1].tz_localize("CET").timestamp(),
+    )
     for window in report.windows.values():
         assert window.loss == pytest.approx(errors.tail(window.rounds).sum())
     assert report.windows["1d"].rounds == 96
