@@ -214,7 +214,7 @@ def test_a_grid_operators_export_gives_what_pandas_does(data):
     pandas, path = pytest.importorskip("pandas"), data / "files" / "entsoe_load.csv"
     time, forecast, actual = next(csv.reader(path.read_text().splitlines()))
     table = pandas.read_csv(path)
-    starts = pandas.to_datetime(table[time].str[:16], format="%d.%m.%Y %H:%M", utc=True)
+    starts = pandas.to_datetime(table[time].str[:16], format="%d.%m.%Y %H:%M")
     errors = (table[forecast] - table[actual]) ** 2
     result = run(str(path), target=actual, served=forecast, windows=["1d"])
     report = result.streams["default"].report()
