@@ -7,8 +7,10 @@ Every decision waits two seconds. Clicks earned are expected ones.
 
 The shared policy meets the same customers in this process, and hears each reward as its wait ends.
 With kills, a replica is killed for good a third of the way in, and the trainer is killed and
-started again two thirds of the way in. The snapshots are then in a directory and not a topic:
-after an aborted transaction noida-db hides committed records, and it puts no limit on a fetch.
+started again two thirds of the way in.
+
+The log is on the broker, and the snapshots are in a directory. In a topic they defeat noida-db:
+after an aborted transaction it hides committed records, and it puts no limit on a fetch.
 """
 
 import contextlib
@@ -22,7 +24,7 @@ from collections import deque
 from collections.abc import Iterator
 
 import streamregret as sr
-from benchmarks.broker import Noida, new_name
+from benchmarks.broker import Noida
 from benchmarks.harness import Options, Table
 from benchmarks.servers import wait_for
 from benchmarks.services import service, trainer
@@ -89,8 +91,7 @@ def replicated(count, world, every, kills):
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         broker = stack.enter_context(contextlib.closing(Noida(folder)))
         log = broker.url(broker.topic(4))
-        snapshots = f"{folder}/snapshots" if kills else broker.url(new_name())
-        flags = ["--learner", "contextual-bandit", "--checkpoint", snapshots]
+        flags = ["--learner", "contextual-bandit", "--checkpoint", f"{folder}/snapshots"]
         flags += ["--wait", WAIT, "--default-label", 0, "--checkpoint-every", every]
         learner = stack.enter_context(trainer(log, *flags))
         replicas = [stack.enter_context(service("--log", log, *flags)) for _ in range(8)]
