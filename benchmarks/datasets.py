@@ -41,7 +41,7 @@ def present(data: Path | None, names: Iterable[str]) -> list[str]:
 
 
 def _table(data: Path, name: str) -> pd.DataFrame:
-    return pd.read_csv(data / "experts" / f"{name}.csv.gz", float_precision="round_trip")
+    return pd.read_csv(data / "experts" / f"{name}.csv.gz")
 
 
 def _columns(table: pd.DataFrame) -> tuple[Matrix, Vector]:

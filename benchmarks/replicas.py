@@ -86,13 +86,13 @@ def play(replicas, count, world, events):
     return earned, len(clicked)
 
 
-def replicated(count, world, every, kills):
+def replicated(count, world, kills):
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         broker = stack.enter_context(contextlib.closing(Noida(folder)))
         log = broker.url(broker.topic(4))
         flags = ["--learner", "contextual-bandit", "--checkpoint", f"{folder}/snapshots"]
-        flags += ["--wait", WAIT, "--default-label", 0, "--checkpoint-every", every]
+        flags += ["--wait", WAIT, "--default-label", 0]
         learner = stack.enter_context(trainer(log, *flags))
         replicas = [stack.enter_context(service("--log", log, *flags)) for _ in range(8)]
         events = {
@@ -106,14 +106,14 @@ def replicated(count, world, every, kills):
 
 
 def rows(count):
-    for world, (every, kills) in enumerate([(0.5, False), (0.5, True), (5, False)]):
-        earned, *rewards = replicated(count, world, every, kills)
+    for world, kills in enumerate([False, True, False, False]):
+        earned, *rewards = replicated(count, world, kills)
         alone = sum(shared(count, world, seed) for seed in range(3)) / 3
-        yield every, "yes" if kills else "no", earned, alone, earned / alone, *rewards
+        yield world + 1, "yes" if kills else "no", earned, alone, earned / alone, *rewards
 
 
 def run(options: Options) -> Iterator[Table]:
     count = PER_SECOND * (400 if options.full else 150)
-    columns = ["seconds between snapshots", "kills", "replicas", "one policy", "ratio"]
+    columns = ["shop", "kills", "replicas", "one policy", "ratio"]
     columns += ["rewards acknowledged", "rewards learnt"]
     yield Table(f"Clicks in {count:,} decisions", columns, rows(count))

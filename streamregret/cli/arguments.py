@@ -142,7 +142,11 @@ def _serve(parser: Parser) -> None:
     flag = _group(parser, "the service")
     flag("--listen", "HOST:PORT", "the address to serve on (default: 127.0.0.1:8080)")
     flag("--checkpoint", "STORE", "a directory for the state or, with --log, the trainer's")
-    flag("--checkpoint-every", "SPAN", "how often the served learner is updated (default: 5s)")
+    flag(
+        "--checkpoint-every",
+        "SPAN",
+        "how often the served learner is updated (default: a quarter of --wait, from 0.5s to 5s)",
+    )
     flag("--log", "TOPIC", "log to this kafka://... as one of many replicas; `run` trains on it")
     flag(
         "--token-file",

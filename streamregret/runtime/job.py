@@ -182,7 +182,8 @@ class Job(Section, frozen=True):
     weights: str | None = None
     dead_letter: str | None = None
     checkpoint: str | None = None
-    checkpoint_every: Span = 5.0
+    checkpoint_every: Span | None = None
+    """Without it, see `checkpoint_interval`."""
     commit_timeout: Span = 60.0
     signing_key: Secret | None = None
 
@@ -204,6 +205,8 @@ MODEL = "model"
 """The `learner` of a job that has users' own models."""
 PAIRED = "(y)"
 """The `target` of events that come as `(x, y)`."""
+SHORTEST_INTERVAL, USUAL_INTERVAL = 0.5, 5.0
+"""The range of default seconds between checkpoints."""
 OUTPUTS = ("output", "weights", "dead_letter")
 TUNABLE_OPTIONS = {
     *("windows", "switches", "alert", "exploration", "k", "seed", "auto_promote"),
@@ -258,6 +261,15 @@ def duration(value: float | str) -> float:
         return span(f"{value}s" if value.replace(".", "", 1).isdigit() else value)
     except ValueError as error:
         raise JobError(str(error)) from error
+
+
+def checkpoint_interval(job: Job, of_service: bool = False) -> float:
+    """In seconds. A service answers from its checkpoints, so they must add little to its wait."""
+    if job.checkpoint_every is not None:
+        return duration(job.checkpoint_every)
+    if not of_service:
+        return USUAL_INTERVAL
+    return min(max(duration(job.join.window or 0) / 4, SHORTEST_INTERVAL), USUAL_INTERVAL)
 
 
 def is_span(size: int | str | None) -> bool:

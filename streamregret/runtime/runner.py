@@ -12,7 +12,7 @@ from streamregret.runtime.adapters.registry import build_adapter, find_learner
 from streamregret.runtime.checkpoints import Checkpoints
 from streamregret.runtime.decode.times import NAMED_FORMATS
 from streamregret.runtime.errors import JobError, Unavailable
-from streamregret.runtime.job import MODEL, OUTPUTS, Job, duration, spans, urls
+from streamregret.runtime.job import MODEL, OUTPUTS, Job, checkpoint_interval, duration, spans, urls
 from streamregret.runtime.models.resolving import resolve
 from streamregret.runtime.ordering.sorting import OutOfOrder
 from streamregret.runtime.problems import check_usable, summarise
@@ -220,7 +220,7 @@ class Runner:
 
 def _check(job: Job) -> None:
     learner, join, delayed = find_learner(job.learner), job.join, job.delay is not None
-    for span in job.checkpoint_every, job.commit_timeout, join.grace, *spans(job):
+    for span in checkpoint_interval(job), job.commit_timeout, join.grace, *spans(job):
         duration(span)
     if join.window is None and join.default is not None:
         raise JobError("a default label needs a join window to wait for")

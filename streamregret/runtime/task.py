@@ -9,7 +9,7 @@ from streamregret.runtime.batches import Batch, Partition, Reject
 from streamregret.runtime.checkpoints import Changes, Checkpoints
 from streamregret.runtime.errors import JobError
 from streamregret.runtime.intake import Intake
-from streamregret.runtime.job import Job, duration
+from streamregret.runtime.job import Job, checkpoint_interval
 from streamregret.runtime.ordering.batcher import MicroBatcher
 from streamregret.runtime.ordering.sorting import OutOfOrder
 from streamregret.runtime.output.outputs import Outputs
@@ -214,8 +214,8 @@ class Task:
     def is_due(self, tasks: int) -> bool:
         spaced = min(10 * tasks * (self.commit_seconds or 0.0), LONGEST_INTERVAL)
         at_once = self.source.finished or self.source.awaited
-        interval = 0.0 if at_once else max(duration(self.job.checkpoint_every), spaced)
-        return self.dirty and self.age() >= interval
+        interval = max(checkpoint_interval(self.job, self.state.of_service), spaced)
+        return self.dirty and (at_once or self.age() >= interval)
 
     def commit(self) -> None:
         """Play all that has been read, and store it. While files are sorted, there is nothing."""

@@ -98,7 +98,7 @@ def system(broker, tmp_path):
 
     def start(service):
         given = [word for word in command(service) if word != "--listen"]
-        return stack.enter_context(Program(*COMMAND, *given, "--wait=3", "--checkpoint-every=0.5"))
+        return stack.enter_context(Program(*COMMAND, *given, "--wait=3"))
 
     with contextlib.ExitStack() as stack:
         *replicas, trainer = programs = [*map(start, ["replica", "replica", "trainer"])]

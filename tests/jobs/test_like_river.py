@@ -57,7 +57,7 @@ def test_from_the_command_on_a_topic(name, delay, weighted, broker, tmp_path):
     assert predictions(output) == zoo.bare(name, events, delay, weighted)
 
 
-@pytest.mark.parametrize(("number", "name"), enumerate(zoo.EVENTS))
+@pytest.mark.parametrize(("number", "name"), [*enumerate(zoo.EVENTS)])
 def test_after_a_kill(number, name, broker, tmp_path):
     """The way with delay and weights goes round the models; the test above takes each with all."""
     delay, weighted = EVERY_WAY[number % 4]

@@ -13,6 +13,7 @@ from river import linear_model, preprocessing
 import streamregret as sr
 from benchmarks.servers import wait_for
 from streamregret.runtime.errors import JobError
+from streamregret.runtime.job import checkpoint_interval, load_job
 
 ARMS = ["hat", "umbrella"]
 
@@ -302,3 +303,25 @@ def test_it_starts_from_a_warm_policy_and_a_file_of_items(replica, state, tmp_pa
     wait_for(lambda: not served.staleness)
     served.close()
     assert set(replica(items=items).decide(k=3).arms) == {"hat", "scarf"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "seconds"),
+    [
+        ({}, 0.5),
+        ({"join": {"window": "1s"}}, 0.5),
+        ({"join": {"window": 8}}, 2),
+        ({"join": {"window": "10m"}}, 5),
+        ({"checkpoint_every": "1m"}, 60),
+    ],
+)
+def test_snapshots_add_little_to_the_wait(settings, seconds):
+    job = load_job(None, {"source": "-", **settings})
+    assert checkpoint_interval(job, of_service=True) == seconds
+    assert checkpoint_interval(job) == max(seconds, 5)
+
+
+def test_its_trainer_does_not_keep_the_pace_of_other_runs(replica, monkeypatch):
+    monkeypatch.setattr("streamregret.runtime.job.USUAL_INTERVAL", 3600)
+    teach(served := replica(checkpoint_every=None))
+    assert likeliest(served, ARMS, {"weather": "rain"}) == "umbrella"

@@ -13,7 +13,7 @@ from typing import Any
 from kafka import TopicPartition
 
 from streamregret.runtime.errors import JobError
-from streamregret.runtime.job import Job, duration
+from streamregret.runtime.job import Job, checkpoint_interval, duration
 from streamregret.runtime.protocols import FOLLOW_SECONDS, Change, Checkpoint, Sink, Slot, Store
 from streamregret.runtime.task import LONGEST_INTERVAL
 from streamregret.state import CheckpointError
@@ -123,7 +123,7 @@ class KafkaSlot(Slot):
         self.partition = partition
         self.keys: dict[str, list[bytes]] = {}
         """The chunks that each record has."""
-        longest = max(duration(store.job.checkpoint_every), LONGEST_INTERVAL) + 2 * store.timeout
+        longest = max(checkpoint_interval(store.job), LONGEST_INTERVAL) + 2 * store.timeout
         self.producer: Producer = self.cluster.connect(
             Producer,
             transactional_id=f"streamregret-{partition.topic}-{partition.partition}",

@@ -153,7 +153,7 @@ def test_refusals(settings, message):
 
 def test_nixtlas_own_output_gives_what_pandas_does(data):
     pandas, path = pytest.importorskip("pandas"), data / "files" / "nixtla_cross_validation.csv"
-    table, found = pandas.read_csv(path, float_precision="round_trip"), windows(run(str(path)))
+    table, found = pandas.read_csv(path), windows(run(str(path)))
     names = sorted(name for name in table if name.startswith("Auto") and name[-2:] not in "80 90")
     assert found.keys() == set(table["unique_id"]) and len(names) == 6
     for series, rows in table.groupby("unique_id"):
