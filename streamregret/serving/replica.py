@@ -186,7 +186,7 @@ class Replica:
         return ReplicaCollector(self._service)
 
     def close(self) -> None:
-        """Send any records that are waiting, and have a trainer in this process checkpoint."""
+        """Send any records that wait. A trainer in this process learns them, and checkpoints."""
         self._service.close()
 
     def __enter__(self) -> Self:

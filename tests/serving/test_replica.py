@@ -131,6 +131,14 @@ def test_it_refuses_to_work_once_closed_or_forked(replica, monkeypatch):
         served.reward("a", 1)
 
 
+def test_its_last_checkpoint_has_all_that_it_acknowledged(replica, state, monkeypatch):
+    monkeypatch.setattr("streamregret.serving.local_log.READ_BYTES", 1000)  # So the trainer lags.
+    with replica() as served:
+        for _ in range(100):
+            served.reward(served.decide(ARMS).id, 1)
+    assert sr.load(state).reports["default"].rounds == 100
+
+
 def test_a_record_that_a_kill_cut_short_is_dropped(replica, state):
     teach(served := replica(), 10)
     served.close()
