@@ -45,7 +45,10 @@ class Service:
                     self.answer(replica, late)
                     sent += 1
             wait_for(lambda: replica.version == sent)
-            now += 1  # With no request to tell the time, the log gets a tick. It ends no wait.
+            # With no request to tell the time, the log gets a tick. A time counts once another
+            # follows it, so the last round's must be in the log before the clock moves on.
+            wait_for(lambda: last_record()["time"] == now)
+            now += 1
             wait_for(lambda: last_record() == {"streamregret": "tick", "time": now})
 
     def store(self):
