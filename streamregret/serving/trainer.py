@@ -36,19 +36,18 @@ class Trainer:
             if self._source.ready.is_set():
                 log.error("Learning has stopped, and nothing is lost: %s", error)
 
-    def _problem(self) -> str | None:
-        if self._error:
-            return f"learning has stopped: {self._error}"
-        return self._runner.status().problem
-
     def status(self) -> Status:
-        problem = self._problem() or self._source.log.problem
-        return dataclasses.replace(self._runner.status(), problem=problem)
+        status = self._runner.status()
+        failure = self._error and f"learning has stopped: {self._error}"
+        problem = failure or self._source.log.problem or status.problem
+        return dataclasses.replace(status, problem=problem)
 
     def close(self) -> None:
         """Learn the rest of the log, unless learning is held up, and checkpoint."""
-        source, thread = self._source, self._thread
-        while source.position < source.log.end and thread.is_alive() and not self._problem():
+        source, runner, thread = self._source, self._runner, self._thread
+        while source.position < source.log.end and thread.is_alive():
+            if runner.status().problem:
+                break
             thread.join(0.01)
-        self._runner.stop()
+        runner.stop()
         thread.join()
