@@ -27,10 +27,13 @@ SECONDS = 20.0
 PERIODS, VISITS = 12, 1000
 """The click rate is printed for each period, of this many visits."""
 MEAN_DELAY, WAIT = 0.05, 0.25
-SHORTEST_GAP = 2 * WAIT / VISITS
-"""Between visits. Any faster, and a period would end before its clicks were learnt from."""
 MOST_STALENESS = 0.5
 """Past this the shop slows down, so that a slow machine tells the same story."""
+MOST_LAG = 600
+"""The visits from a decision until what it taught is in use. With many more, the policy is often
+slow to recover from a change of tastes."""
+SHORTEST_GAP = (WAIT + MOST_STALENESS) / MOST_LAG
+"""Between visits."""
 ENDS = ("joined", "defaulted")
 """A decision's wait ends with a click or without one."""
 SETTINGS = {
