@@ -12,7 +12,7 @@ import pytest
 import streamregret as sr
 from streamregret.docstrings import shared
 from streamregret.experts.proved import ProvedRule
-from streamregret.regret.report import parts, verdict
+from streamregret.regret.report import parts, regrets, verdict
 from streamregret.regret.report.statement import Statement
 
 REPORTING = "report standing summary"
@@ -55,7 +55,7 @@ METHODS = {
     sr.Replica: "decide reward register predict label version staleness collector close",
     sr.Result: "total",
     sr.Report: "standing statement to_dict",
-    parts.Contender: "served_loss",
+    verdict.Contender: "served_loss",
     sr.experts.Rule: WEIGHING,
     sr.experts.MultiScale: WEIGHING,
     sr.experts.NumPyRule: f"{WEIGHING} score learn",
@@ -67,10 +67,11 @@ METHODS = {
 EXPORTED = [
     getattr(module, name) for module in (sr, sr.experts, sr.convex) for name in module.__all__
 ]
-REPORT_PARTS = [Statement, verdict.Verdict] + [
+REPORT_PARTS = [Statement] + [
     each
-    for each in vars(parts).values()
-    if inspect.isclass(each) and each.__module__ == parts.__name__ and each is not parts.Findings
+    for module in (parts, regrets, verdict)
+    for each in vars(module).values()
+    if inspect.isclass(each) and each.__module__ == module.__name__ and each is not parts.Findings
 ]
 PUBLIC = [each for each in EXPORTED if not inspect.ismodule(each)] + REPORT_PARTS
 CLASSES = [each for each in PUBLIC if inspect.isclass(each)]

@@ -14,7 +14,7 @@ from streamregret.convex.domains import dot
 from streamregret.docstrings import ROUND, TRACKER, shared
 from streamregret.regret.accumulator import Core, RegretAccumulator
 from streamregret.regret.report import Report
-from streamregret.regret.report.parts import Solved
+from streamregret.regret.report.regrets import Solved
 from streamregret.regret.slots import MAX_CANDIDATES
 from streamregret.regret.state import Tracked, TrackerState
 from streamregret.regret.verdict.alert import Alert

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from streamregret.regret.report import Report, WindowReport
-from streamregret.regret.report.parts import Contender
+from streamregret.regret.report.verdict import Contender
 
 LEADERS = 12
 

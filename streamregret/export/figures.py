@@ -19,7 +19,8 @@ from streamregret.export.charts import (
 )
 from streamregret.export.periods import SERVED, best_periods
 from streamregret.regret.report import KINDS, Report, Stretch, wording
-from streamregret.regret.report.parts import Contender, Tenure
+from streamregret.regret.report.parts import Tenure
+from streamregret.regret.report.verdict import Contender
 from streamregret.regret.windows.rolling import LIFETIME
 
 COLOURS = 10

@@ -17,8 +17,8 @@ from streamregret.export.families import FAMILIES, family, filled
 from streamregret.export.reader import ReportReader, example_tracker
 from streamregret.export.series import ALERT_STATES, FollowedStatus, Labels, Point
 from streamregret.regret.report import Report, Standing
-from streamregret.regret.report.parts import Headline
 from streamregret.regret.report.ranking import STATES, URGENT, stale
+from streamregret.regret.report.verdict import Headline
 from streamregret.regret.totals.summary import RegretSummary
 from streamregret.runtime.status import Status
 

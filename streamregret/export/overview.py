@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from streamregret.export.reader import ReportReader
 from streamregret.regret.report import Report, Standing
-from streamregret.regret.report.parts import State
 from streamregret.regret.report.ranking import STATES, URGENT, worst_first
+from streamregret.regret.report.verdict import State
 from streamregret.runtime.status import Status
 
 FEWEST_ROWS, MOST_ROWS = 15, 200

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from streamregret.estimators.lookup import find_learner
 from streamregret.regret import times
 from streamregret.regret.report import Report, Standing, ranking
-from streamregret.regret.report.parts import Headline
+from streamregret.regret.report.verdict import Headline
 from streamregret.regret.tracker import RegretTracker
 from streamregret.runtime.batches import DEFAULT
 from streamregret.runtime.status import Status

@@ -9,8 +9,8 @@ from typing import get_args, get_type_hints
 from streamregret.export.families import OF_TOTAL, TOTAL
 from streamregret.export.reader import printable
 from streamregret.regret.report import KINDS, Report, WindowReport
-from streamregret.regret.report.parts import Contender, Findings, Headline
-from streamregret.regret.report.verdict import Verdict
+from streamregret.regret.report.parts import Findings
+from streamregret.regret.report.verdict import Contender, Headline, Verdict
 from streamregret.regret.windows.rolling import LIFETIME
 from streamregret.runtime.status import Status
 

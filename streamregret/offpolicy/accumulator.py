@@ -11,7 +11,7 @@ from streamregret.offpolicy.impression import fit
 from streamregret.offpolicy.reward_detector import RewardDetector
 from streamregret.offpolicy.tally import Moments, Tally
 from streamregret.regret.accumulator import PAST_THE_CAP, Core, RegretAccumulator, scatter
-from streamregret.regret.report.parts import Estimate
+from streamregret.regret.report.regrets import Estimate
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.verdict.detector import Namer
 from streamregret.regret.verdict.rewards import FAILED, LoggedRewards, LoggedSums, estimate

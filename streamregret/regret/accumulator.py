@@ -12,7 +12,7 @@ from streamregret.compiled.lanes import fours, where
 from streamregret.regret.comparators.optional import Comparisons, OptionalComparators
 from streamregret.regret.comparators.round import NOBODY, Round
 from streamregret.regret.comparators.standard import Comparators, scratch
-from streamregret.regret.report.parts import Estimate
+from streamregret.regret.report.regrets import Estimate
 from streamregret.regret.verdict.alert import Alert
 from streamregret.regret.verdict.detector import Namer
 from streamregret.regret.verdict.loss_detector import LossDetector

@@ -7,7 +7,15 @@ import numpy as np
 
 from streamregret.compiled import Matrix, Vector
 from streamregret.regret.comparators.standard import Comparators
-from streamregret.regret.report import Stretch, parts
+from streamregret.regret.report.regrets import (
+    Candidate,
+    Dynamic,
+    Interval,
+    Static,
+    Stretch,
+    Switching,
+    WindowReport,
+)
 from streamregret.regret.times import known
 
 
@@ -19,21 +27,21 @@ class Named(Protocol):
 
 def read(
     comparators: Comparators, slots: Named, exact: bool, listed: Iterable[Hashable] = ()
-) -> parts.WindowReport:
+) -> WindowReport:
     """The `listed` candidates are in it even if they had no round."""
     summary = comparators.summary
     if not summary.rounds[0]:
-        nothing = parts.Switching(by_switches=[0.0] * len(comparators.switching.leaders))
-        return parts.WindowReport(exact=exact, switching=nothing)
+        nothing = Switching(by_switches=[0.0] * len(comparators.switching.leaders))
+        return WindowReport(exact=exact, switching=nothing)
 
     present = summary.present[0].tolist()
     regrets = summary.total_present[0].tolist()
-    return parts.WindowReport(
+    return WindowReport(
         rounds=int(summary.rounds[0]),
         loss=float(summary.loss[0]),
         exact=exact,
         static=static(comparators, slots),
-        interval=parts.Interval(
+        interval=Interval(
             float(summary.worst[0]),
             slots.name(summary.worst_slot[0]),
             int(summary.worst_start[0]),
@@ -42,28 +50,28 @@ def read(
             known(summary.worst_end_time[0]),
         ),
         switching=_switching(comparators, slots),
-        dynamic=parts.Dynamic(
+        dynamic=Dynamic(
             float(summary.dynamic[0]), float(summary.variation[0]), int(summary.switches[0])
         ),
-        candidates=dict.fromkeys(listed, parts.Candidate(0.0, 0))
+        candidates=dict.fromkeys(listed, Candidate(0.0, 0))
         | {
-            name: parts.Candidate(regret, int(rounds))
+            name: Candidate(regret, int(rounds))
             for name, regret, rounds in zip(slots.names, regrets, present, strict=False)
             if rounds
         },
     )
 
 
-def static(comparators: Comparators, slots: Named) -> parts.Static:
+def static(comparators: Comparators, slots: Named) -> Static:
     regret, slot = comparators.static()
-    return parts.Static(regret, slots.name(slot))
+    return Static(regret, slots.name(slot))
 
 
-def _switching(comparators: Comparators, slots: Named) -> parts.Switching:
+def _switching(comparators: Comparators, slots: Named) -> Switching:
     log, summary = comparators.switching, comparators.summary
     by_switches = log.best.max(axis=1).tolist()
     if not log.traced:
-        return parts.Switching(by_switches[-1], by_switches)
+        return Switching(by_switches[-1], by_switches)
     fewest = by_switches.index(by_switches[-1])
 
     segments = []
@@ -76,7 +84,7 @@ def _switching(comparators: Comparators, slots: Named) -> parts.Switching:
     name, end = slots.name(log.leaders[fewest]), int(summary.first[0] + summary.rounds[0] - 1)
     until = known(summary.last_time[0])
     segments.append(Stretch(by_switches[-1] - before, name, start, end, since, until))
-    return parts.Switching(by_switches[-1], by_switches, segments)
+    return Switching(by_switches[-1], by_switches, segments)
 
 
 def worst_by_length(regrets: Matrix, first: int, times: Vector, slots: Named) -> dict[int, Stretch]:

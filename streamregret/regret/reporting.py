@@ -12,8 +12,8 @@ from streamregret.regret.accumulator import RegretAccumulator
 from streamregret.regret.comparators import noise
 from streamregret.regret.comparators.standard import Comparators, scratch
 from streamregret.regret.report import Report, Standing, WindowReport
-from streamregret.regret.report.parts import Headline, Static
-from streamregret.regret.report.verdict import Verdict
+from streamregret.regret.report.regrets import Static
+from streamregret.regret.report.verdict import Headline, Verdict
 from streamregret.regret.segments import Segmented
 from streamregret.regret.slots import Root
 from streamregret.regret.totals.part import Settings

@@ -12,8 +12,8 @@ from streamregret.compiled.lanes import WIDTH
 from streamregret.regret import times
 from streamregret.regret.accumulator import NO_SEGMENT, RegretAccumulator
 from streamregret.regret.report import Report, Standing
-from streamregret.regret.report.parts import Correcting, Coverage, Headline
-from streamregret.regret.report.verdict import Verdict
+from streamregret.regret.report.parts import Correcting, Coverage
+from streamregret.regret.report.verdict import Headline, Verdict
 from streamregret.regret.reporting import Reported, Reporter
 from streamregret.regret.segments import Value
 from streamregret.regret.slots import MAX_CANDIDATES, Root

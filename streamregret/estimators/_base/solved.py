@@ -16,7 +16,7 @@ from streamregret.estimators._scoring import losses
 from streamregret.estimators._scoring.losses import Log, Loss, Pinball, Squared
 from streamregret.estimators._scoring.scorer import Scorer
 from streamregret.regret.report import Report, Stretch, WindowReport
-from streamregret.regret.report.parts import Solved
+from streamregret.regret.report.regrets import Solved
 from streamregret.regret.windows.rolling import LIFETIME
 from streamregret.state import Stateful, record
 

@@ -11,7 +11,7 @@ from streamregret.compiled import Compiled, Matrix, PerSlot, Vector, kernel
 from streamregret.regret.comparators import path_budget
 from streamregret.regret.comparators.path_budget import CostGrid
 from streamregret.regret.comparators.swaps import Swaps
-from streamregret.regret.report.parts import Internal, Path, Swap, WindowReport
+from streamregret.regret.report.regrets import Internal, Path, Swap, WindowReport
 from streamregret.state import record
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamregret.compiled import Compiled, Matrix, PerSlot, Vector, kernel
-from streamregret.regret.report.parts import Budgeted
+from streamregret.regret.report.regrets import Budgeted
 
 GRID = 2 ** (np.arange(-42, 84) / 3)
 """Costs of a switch, over the spread of the first round in which the candidates differ."""

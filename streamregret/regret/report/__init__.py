@@ -5,7 +5,8 @@ from pkgutil import resolve_name
 from typing import Any
 
 from streamregret.regret.report import text
-from streamregret.regret.report.parts import KINDS, Findings, Standing, Stretch, WindowReport
+from streamregret.regret.report.parts import Findings, Standing
+from streamregret.regret.report.regrets import KINDS, Stretch, WindowReport
 from streamregret.regret.report.statement import Statement, statement
 from streamregret.state import record
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import get_args
 
 from streamregret.regret import times
-from streamregret.regret.report.parts import Headline, Standing, State
+from streamregret.regret.report.parts import Standing
+from streamregret.regret.report.verdict import Headline, State
 
 STATES: tuple[State, ...] = get_args(State)
 URGENT = STATES[: STATES.index("silent")]

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from streamregret.regret import times
-from streamregret.regret.report.parts import Contender, Findings
-from streamregret.regret.report.verdict import FADED
+from streamregret.regret.report.parts import Findings
+from streamregret.regret.report.verdict import FADED, Contender
 from streamregret.regret.report.wording import amount, name, percent, plural
 from streamregret.regret.windows.rolling import LIFETIME
 

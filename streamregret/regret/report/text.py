@@ -5,15 +5,9 @@ from collections import Counter
 from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 
 from streamregret.regret import times
-from streamregret.regret.report.parts import (
-    Estimate,
-    Findings,
-    Standing,
-    Stretch,
-    Tenure,
-    WindowReport,
-)
+from streamregret.regret.report.parts import Findings, Standing, Tenure
 from streamregret.regret.report.ranking import URGENT, worst_first
+from streamregret.regret.report.regrets import Estimate, Stretch, WindowReport
 from streamregret.regret.report.statement import statement
 from streamregret.regret.report.wording import amount, name, percent, plural
 from streamregret.regret.windows.rolling import LIFETIME

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from streamregret.regret import times
 from streamregret.regret.report import wording
-from streamregret.regret.report.parts import Headline
-from streamregret.regret.report.verdict import Verdict
+from streamregret.regret.report.verdict import Headline, Verdict
 from streamregret.regret.verdict.leaderboard import BETTER, UNDECIDED, Leaderboard
 from streamregret.regret.verdict.silence import DEPARTED_AFTER, is_silent
 from streamregret.regret.windows.histogram import Histogram

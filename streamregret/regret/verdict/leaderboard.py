@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from streamregret.compiled import Compiled, IntVector, PerSlot, Vector, kernel
 from streamregret.compiled.lanes import fours, where
-from streamregret.regret.report.parts import Contender
+from streamregret.regret.report.verdict import Contender
 from streamregret.regret.verdict.confidence import boundary, compiled_slack
 from streamregret.regret.verdict.detector import LARGE_LIFT, PROBATION
 from streamregret.regret.verdict.rewards import LoggedRewards

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamregret.compiled import Vector
-from streamregret.regret.report.parts import Estimate
+from streamregret.regret.report.regrets import Estimate
 from streamregret.regret.verdict.support import as_supported, lacks_support
 
 FAILED = "the log fails its audit"

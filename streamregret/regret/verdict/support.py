@@ -7,7 +7,7 @@ which the challenger's choice had next to no chance, and the log says nothing of
 from dataclasses import replace
 
 from streamregret.compiled import kernel
-from streamregret.regret.report.parts import Estimate
+from streamregret.regret.report.regrets import Estimate
 
 FEWEST_ITEMS, LEAST_MEAN_WEIGHT, ERRORS = 30, 0.75, 2.0
 

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from streamregret.regret.report.parts import Headline
-from streamregret.regret.report.verdict import Verdict
+from streamregret.regret.report.verdict import Headline, Verdict
 
 REASON = "there is no challenger, so only the intervals and the loss are tracked"
 
