@@ -27,6 +27,9 @@ KEPT_AFTER_CHANGE = 0.15
 """The share of the other arms' evidence that survives a change in one."""
 KEPT_AFTER_OUTAGE = 0.002
 """While nothing pays, as when click tracking is down, every arm comes to look worthless."""
+MOST_AGAINST = 2.0
+"""When an arm falls, the most evidence that survives that another is worse than it was. Logs and
+late rewards give far more than the policy would gather, enough to keep the others out for good."""
 REVIVAL = 10.0
 """An arm that rises by this factor has come out of an outage that let a few rewards through."""
 MEMORY = 1e6
@@ -152,9 +155,21 @@ class RestartedMeans(Strategy, tag="restarted means"):
             after = self.rewards.unit(arms.recent_mean[j, slot])
             if after < before:  # A modest rise is no reason to look elsewhere.
                 arms.age -= math.log(KEPT_AFTER_CHANGE)
+                self._reopen(before)
             elif after > REVIVAL * before:
                 arms.age -= math.log(KEPT_AFTER_OUTAGE)
             arms.restart(slot, j)
+
+    @kernel
+    def _reopen(self, fallen: float) -> None:
+        """Limit the evidence against the arms that were below a mean which no longer holds."""
+        arms, rewards = self.arms, self.rewards
+        for slot in range(arms.count):
+            mean = rewards.unit(arms.mean[slot])
+            dispersion = _dispersion(mean, rewards.unit_variance(arms.variance[slot]))
+            evidence = arms.pulls[slot] * arms.left(slot) * _divergence(mean, fallen) / dispersion
+            if mean < fallen and evidence > MOST_AGAINST:
+                arms.aged_at[slot] += math.log(MOST_AGAINST / evidence)
 
     @kernel
     def _changed(self, slot: int, threshold: float) -> int:

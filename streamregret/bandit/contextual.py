@@ -32,7 +32,8 @@ class AdaptiveContextualBandit(
     the one that has lately predicted best gives each arm a mean and a deviation. Their sum is the
     arm's score, with more of the deviation for groups that earn more than most. Arms close to the
     best score are drawn at random as in `AdaptiveBandit`. When the rewards keep falling short of
-    the prediction, all but the steadiest filter restart.
+    the prediction, all but the steadiest filter restart. If that one goes on deciding, it makes one
+    choice in eleven at random, until their rewards show whether tastes have changed.
 
     Parameters
     ----------

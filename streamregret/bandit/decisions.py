@@ -171,6 +171,14 @@ class Draw(Stateful, tag="draw"):
         shown = [*map(key, self.arms)]
         return shown.index(key(arm)) if key(arm) in shown else None
 
+    def explored(self, position: int) -> bool:
+        """Whether the arm there may have been no likelier to be shown than by a uniform draw.
+
+        A decision that is given as certain was made elsewhere, or has lost its propensity.
+        """
+        chances = self.chances
+        return chances[position] * self.offered < len(chances) + 1e-9 or min(chances) == 1
+
     def earnings(self, reward: Any) -> tuple[list[float], int]:
         """The reward of each position, and the number given for arms that were not shown."""
         if type(reward) in (float, bool, int) or not isinstance(reward, Mapping):

@@ -99,6 +99,15 @@ class Sampler(Compiled, tag="sampler"):
         for i in range(chances.size):
             chances[i] = least if chances[i] == -GREATEST_LOG_ODDS else math.exp(chances[i])
 
+    @kernel
+    def add_uniform(self, odds: float) -> None:
+        """Add equal weights, for about so many random choices to each choice by the others."""
+        chances, total = self.chances[: self.size], 0.0
+        for weight in chances:
+            total += min(weight, 1.0)
+        for i in range(chances.size):
+            chances[i] += odds * total / chances.size
+
     @kernel(reorder=True)
     def spread(self, k: int) -> None:
         """Scale the weights to add up to k, with none above 1, and mix in the exploration."""

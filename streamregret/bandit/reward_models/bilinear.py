@@ -14,9 +14,10 @@ from streamregret.bandit.decisions import Described, Draw
 from streamregret.bandit.features import Features, Items, item_keys
 from streamregret.bandit.keys import key, keys
 from streamregret.bandit.offers import Offer
-from streamregret.bandit.reward_models.filters import LIVES, Filters
+from streamregret.bandit.reward_models.filters import LIVES
 from streamregret.bandit.reward_models.frames import CONSTANT, Frames, score
 from streamregret.bandit.reward_models.priors import EVERY_ITEM, ITEM_FEATURE, ITEM_ID
+from streamregret.bandit.reward_models.selector import Selector
 from streamregret.bandit.sampling import Sampler
 from streamregret.bandit.strategy import Strategy
 from streamregret.compiled import IntVector, Vector, kernel
@@ -26,18 +27,6 @@ HOPE, MOST_HOPE = 4.0, 4.0
 usual, up to MOST_HOPE. The arms shown to them share the credit for that, so the rest look poor."""
 SHARPNESS = 2.0
 """Optimism explores already, so the evidence of a gap between scores counts this many times."""
-RECENT = 1500
-"""The rounds over which filters are compared."""
-PREFERENCE = 1.4
-"""A filter that forgets must explain this many times as much as the first, to decide in its place.
-It is judged on the arms that were shown, but knows less of the others, and explores them again."""
-BURDEN = 2.0
-"""After a restart the first filter must explain this many variances of the noise. If it explains
-nothing, all that it shows may have stopped paying, and only exploring will tell."""
-LEVEL_MEMORY = 50
-"""The rounds over which the level of rewards and predictions is taken."""
-SHORTFALL, ALARM = 0.15, 9.0
-"""A CUSUM looks for rewards this many deviations below the prediction, up to this evidence."""
 COLUMN = np.dtype([(name, float) for name in ("centre", "scale", "category", "mean", "variance")])
 """An item feature's frame, and what a unit of it is worth to the user."""
 
@@ -46,18 +35,11 @@ class Bilinear(Strategy, tag="bilinear"):
     """Scores an arm a little above its mean, in the filter that has lately predicted best."""
 
     frames: Frames
-    filters: Filters
-    gains: Vector
-    """How much of the recent rewards' variance each filter has explained."""
-    levels: Vector
-    """The recent mean of each filter's predictions, and lastly of the rewards, above the lowest."""
-    best: int
-    disappointment: float
+    selector: Selector
 
     def __init__(self, sampler: Sampler, max_weights: int) -> None:
         super().__init__(sampler)
-        self.frames, self.filters = Frames(max_weights), Filters(max_weights)
-        self.gains, self.levels = np.zeros(len(LIVES)), np.zeros(len(LIVES) + 1)
+        self.frames, self.selector = Frames(max_weights), Selector(max_weights)
 
     def weigh(self, offer: Offer, context: Features, k: int) -> None:
         self._weigh(k, offer.matrix, offer.rows, *_user(context))
@@ -73,18 +55,19 @@ class Bilinear(Strategy, tag="bilinear"):
         if described.sample and position == 0:
             frames.learn(*_item(described.sample))
         sparse = self._observe(*item, *user)
-        self.filters.make_room(2 + len(features), frames.dense, sparse)
-        self._learn(reward, attention, key(draw.arms[position]), *item, *user)
+        self.selector.filters.make_room(2 + len(features), frames.dense, sparse)
+        explored = draw.explored(position)
+        self._learn(reward, attention, explored, key(draw.arms[position]), *item, *user)
 
     def start_over(self) -> None:
-        self.filters = Filters(self.filters.blocks.limit)
-        self.gains[:] = self.levels[:] = 0
+        self.selector = Selector(self.selector.filters.blocks.limit)
 
     @kernel(allocates=True)
     def _weigh(
         self, k: int, items: Items, rows: IntVector, features: IntVector, values: Vector
     ) -> None:
-        frames, filters, sampler, f = self.frames, self.filters, self.sampler, self.best
+        frames, sampler = self.frames, self.sampler
+        filters, f = self.selector.filters, self.selector.best
         users, x = frames.user(features, values)
         of_id = filters.prior_variances(f, ITEM_ID, x, frames.dense)
         self._score_ids(users, x, of_id)
@@ -99,22 +82,24 @@ class Bilinear(Strategy, tag="bilinear"):
         for i in range(scores.size):
             sampler.chances[i] = SHARPNESS * (scores[i] - bar) ** 2 / variances[i]
         sampler.weigh(bar)
-        if self.rewards.dry:  # It may be only the favourites that have stopped paying.
-            for i in range(scores.size):
-                sampler.chances[i] += 1 / scores.size
+        # In an outage, it may be only the favourites that have stopped paying.
+        if random := 1.0 if self.rewards.dry else self.selector.exploration():
+            sampler.add_uniform(random)
 
     @kernel
     def _score_ids(self, users: IntVector, x: Vector, priors: Vector) -> None:
         """Leave in the sampler the mean and the variance of what each arm's id is worth."""
         sampler, unknown = self.sampler, priors.sum()
+        filters, f = self.selector.filters, self.selector.best
         for i in range(sampler.size):
-            mean, variance = self.filters.predict(self.best, sampler.keys[i], users, x, priors)
+            mean, variance = filters.predict(f, sampler.keys[i], users, x, priors)
             sampler.scores[i], sampler.chances[i] = mean, variance + unknown
 
     @kernel(allocates=True)
     def _columns(self, items: Items, rows: IntVector, users: IntVector, x: Vector) -> Any:
         """Only those that the offer has are filled in, since a catalogue may have far more."""
-        priors = self.filters.prior_variances(self.best, ITEM_FEATURE, x, self.frames.dense)
+        filters, f = self.selector.filters, self.selector.best
+        priors = filters.prior_variances(f, ITEM_FEATURE, x, self.frames.dense)
         columns, unknown = np.empty(items.keys.size, COLUMN), priors.sum()
         filled, left = np.zeros(columns.size, np.bool_), columns.size
         for row in rows:
@@ -124,7 +109,7 @@ class Bilinear(Strategy, tag="bilinear"):
                     column = columns[at]
                     feature = items.keys[at]
                     column.centre, column.scale, column.category = self.frames.frame(feature, 1.0)
-                    mean, variance = self.filters.predict(self.best, feature, users, x, priors)
+                    mean, variance = filters.predict(f, feature, users, x, priors)
                     column.mean, column.variance = mean, variance + unknown
                     filled[at], left = True, left - 1
             if left == 0:
@@ -134,9 +119,10 @@ class Bilinear(Strategy, tag="bilinear"):
     @kernel(allocates=True)
     def _hope(self, features: IntVector, values: Vector) -> float:
         users, x = self.frames.user(features[values == 1], values[values == 1])
+        filters, f = self.selector.filters, self.selector.best
         x[0] = 0.0
-        lead, _ = self.filters.predict(self.best, CONSTANT, users, x, x)
-        deviation = math.sqrt(self.filters.priors.noise[self.best])
+        lead, _ = filters.predict(f, CONSTANT, users, x, x)
+        deviation = math.sqrt(filters.priors.noise[f])
         return min(1 + HOPE * lead / deviation, MOST_HOPE) if lead > 0 else 1.0
 
     @kernel(allocates=True)
@@ -153,15 +139,16 @@ class Bilinear(Strategy, tag="bilinear"):
         self,
         reward: float,
         attention: float,
+        explored: bool,
         arm: int,
         item: IntVector,
         item_values: Vector,
         features: IntVector,
         values: Vector,
     ) -> None:
-        frames, rewards = self.frames, self.rewards
+        frames, rewards, selector = self.frames, self.rewards, self.selector
         if rewards.revived:  # The first rounds of the outage passed for real ones.
-            self._restart()
+            selector.restart()
         factors = [(CONSTANT, EVERY_ITEM, 1.0), (arm, ITEM_ID, 1.0)]
         for i, feature in enumerate(item):
             z = score(item_values[i], frames.frame(feature, 1.0))
@@ -170,37 +157,10 @@ class Bilinear(Strategy, tag="bilinear"):
         lowest, highest = rewards.range.low, rewards.range.low + rewards.range.width
         centred = reward - rewards.mean, lowest - rewards.mean, highest - rewards.mean
         errors = np.empty(len(LIVES))
-        self.filters.learn(factors, users, x, frames.dense, centred, 1 / attention, errors)
-        self._compare(errors, reward - lowest, attention)
-
-    @kernel
-    def _compare(self, errors: Vector, earned: float, attention: float) -> None:
-        """Filters are judged as if their level were right, since only the order of arms matters."""
-        error, noise = errors[self.best], self.filters.priors.noise[self.best]
-        gains, levels, usual = self.gains, self.levels, self.levels[-1]
-        levels[-1] += (earned - usual) / LEVEL_MEMORY
-        self.best, most = 0, -math.inf
-        for f in range(len(LIVES)):
-            predicted = earned - errors[f]
-            scaled = predicted * usual / levels[f] if levels[f] > usual / 8 else predicted
-            levels[f] += (predicted - levels[f]) / LEVEL_MEMORY
-            gain = (earned - usual) ** 2 - (earned - scaled) ** 2
-            gains[f] += attention * gain - gains[f] / RECENT
-            if gains[f] > most:
-                self.best, most = f, gains[f] if f else max(gains[0], PREFERENCE * gains[0])
-        if noise > 0:
-            short = -attention * error / math.sqrt(noise) - attention * SHORTFALL / 2
-            self.disappointment = max(self.disappointment + SHORTFALL * short, 0.0)
-        if self.disappointment > ALARM:
-            self._restart()
-
-    @kernel
-    def _restart(self) -> None:
-        """Tastes have changed, or the whole site has dipped: so the first filter is spared."""
-        self.disappointment, self.best = 0.0, 0
-        self.gains[:] = 0.0
-        self.gains[0] = -BURDEN * self.filters.priors.noise[0]
-        self.filters.restart()
+        selector.filters.learn(factors, users, x, frames.dense, centred, 1 / attention, errors)
+        if explored:
+            selector.count_explored(attention, rewards.mean_wait)
+        selector.judge(errors, reward - lowest, rewards.mean - lowest, attention)
 
 
 @kernel

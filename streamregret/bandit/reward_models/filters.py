@@ -46,6 +46,17 @@ class Filters(Compiled, tag="block filters"):
         """Make every filter but the steadiest forget its weights."""
         self.restarted_at = self.rounds
 
+    @kernel
+    def renew_first(self) -> None:
+        """Give the first filter the second's priors, and the blocks learnt since its restart."""
+        blocks = self.blocks
+        for slot in range(blocks.count):
+            if blocks.learnt_at[slot] >= self.restarted_at:
+                first, second = blocks.start(0, slot), blocks.start(1, slot)
+                for cell in range(second - first):
+                    blocks.pool[first + cell] = blocks.pool[second + cell]
+        self.priors.copy(1, 0)
+
     @kernel(allocates=True)
     def prior_variances(self, f: int, kind: int, x: Vector, dense: int) -> Vector:
         """What each of a user's features adds to the variance of an unknown factor's worth."""

@@ -59,3 +59,10 @@ class Priors(Compiled, tag="weight priors"):
             variances[group] = min(max(moved, first / RANGE), first * RANGE)
             doubts[group] *= 1 - gain * slope
             doubts[group] += (DOUBT - doubts[group]) / DOUBT_MEMORY
+
+    @kernel
+    def copy(self, source: int, target: int) -> None:
+        self.noise[target] = self.noise[source]
+        for group in range(len(FIRST)):
+            self.variances[target, group] = self.variances[source, group]
+            self.doubts[target, group] = self.doubts[source, group]

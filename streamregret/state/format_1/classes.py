@@ -201,7 +201,7 @@ DROPPED: dict[str, Collection[str]] = {
     "members": {"failed"},
     "sampler": {"offer"},
     "river binary loss": {"positive"},
-    "bilinear": {"noise", "errors", "losses"},
+    "bilinear": {"noise", "errors", "losses", "filters", "best", "disappointment"},
     **dict.fromkeys(("arm means", "arm weights", "feature frames"), frozenset({"spare"})),
 }
 """By tag, the attributes that are gone. Scratch that is still a field is dropped too."""

@@ -58,7 +58,8 @@ def bilinear_additions(old: dict[str, Any]) -> dict[str, Any]:
     """Every filter starts from the one that was deciding, with each weight as a block of one."""
     diagonal, best, frames = old["filters"], old["best"], old["frames"]
     frames.users, frames.category = diagonal.rounds, CATEGORIES[best]
-    filters = components.find("block filters")(diagonal.limit)
+    selector = components.find("filter selector")(diagonal.limit)
+    filters, selector.disappointment = selector.filters, old["disappointment"]
     filters.rounds = diagonal.rounds
     filters.priors.noise[:], filters.priors.variances[:] = old["noise"], PRIORS[best]
 
@@ -78,9 +79,4 @@ def bilinear_additions(old: dict[str, Any]) -> dict[str, Any]:
         "used": rows.size,
     }
     filters.blocks = component("weight blocks", blocks)
-    return {
-        "filters": filters,
-        "best": 0,
-        "gains": np.zeros(copies),
-        "levels": np.zeros(copies + 1),
-    }
+    return {"selector": selector}
