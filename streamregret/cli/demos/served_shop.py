@@ -29,9 +29,9 @@ PERIODS, VISITS = 12, 1000
 MEAN_DELAY, WAIT = 0.05, 0.25
 MOST_STALENESS = 0.5
 """Past this the shop slows down, so that a slow machine tells the same story."""
-MOST_LAG = 600
-"""The visits from a decision until what it taught is in use. With many more, the policy is often
-slow to recover from a change of tastes."""
+MOST_LAG = VISITS
+"""The visits from a decision until what it taught is in use. Recovering from the change of tastes
+takes about three times as many, and must fit in the second half of the story."""
 SHORTEST_GAP = (WAIT + MOST_STALENESS) / MOST_LAG
 """Between visits."""
 ENDS = ("joined", "defaulted")
