@@ -1,16 +1,19 @@
 """The policies against river's and Vowpal Wabbit's, in clicks lost.
 
-Clicks lost are expected ones, against the best arm of each round, averaged over three seeds
-(eight with 2 stationary arms; one with 100 arms, with context, or without --full). Every policy
-meets the same rates and the same luck. river's best is whichever of its policies did best in that
-world. "Told of changes" is AdaptiveBandit replaced by a fresh one at the start of each regime,
-which no real policy can be. In the contextual worlds five normal features set each of ten arms'
-rates through a logistic link, and the tastes switch three times or turn through a full circle.
-Vowpal Wabbit (the `bench` extra) crosses user and arm features, and gets its examples as text.
+Clicks lost are expected ones, against the best arm of each round, averaged over three seeds (eight
+with 2 stationary arms; one with 100 arms, with context, or without --full). Every policy meets the
+same rates and the same luck. river's best is whichever of its policies did best in that world.
+"Told of changes" is AdaptiveBandit replaced by a fresh one at the start of each regime, which no
+real policy can be. In the contextual worlds five normal features set each of ten arms' rates
+through a logistic link, and the tastes switch three times or turn through a full circle. Late
+rewards come in order, each after the stated number of further decisions. Vowpal Wabbit (the `bench`
+extra) crosses user and arm features, and gets its examples as text.
 """
 
+import collections
 import functools
 import importlib.util
+import itertools
 import random
 from collections.abc import Iterator
 
@@ -21,7 +24,7 @@ import streamregret as sr
 from benchmarks import worlds
 from benchmarks.harness import Options, Table
 
-ROUNDS = 200_000
+ROUNDS, LATE = 200_000, 2000
 CLICKS = worlds.one_best(0.02, 0.06, 0.12)
 HALVES = worlds.one_best(0.4, 0.5, 0.55)
 SPREAD = worlds.anywhere(0.02, 0.12)
@@ -35,36 +38,40 @@ HAS_WABBIT = importlib.util.find_spec("vowpalwabbit") is not None
 
 
 class Wabbit:
-    """Vowpal Wabbit behind river's interface."""
+    """Vowpal Wabbit behind river's interface. Updates must come in the order of their pulls."""
 
     def __init__(self, flags="", seed=0):
         import vowpalwabbit
 
         self.workspace = vowpalwabbit.Workspace(f"--cb_explore_adf {flags} -q UA --quiet")
-        self.random = random.Random(seed)
+        self.random, self.pulls = random.Random(seed), collections.deque()
 
     def pull(self, arms, context):
-        self.lines = [f"shared |U {_text(context)}"]
+        lines = [f"shared |U {_text(context)}"]
         items = arms if isinstance(arms, dict) else dict.fromkeys(arms, {})  # noqa: RUF024
-        self.lines += [f"|A arm={arm} {_text(item)}" for arm, item in items.items()]
-        self.chances = self.workspace.predict(self.lines)
-        return self.random.choices(range(len(arms)), self.chances)[0]
+        lines += [f"|A arm={arm} {_text(item)}" for arm, item in items.items()]
+        self.pulls.append((lines, chances := self.workspace.predict(lines)))
+        return self.random.choices(range(len(arms)), chances)[0]
 
     def update(self, arm, context, reward):
-        self.lines[arm + 1] = f"0:{-reward}:{self.chances[arm]} {self.lines[arm + 1]}"
-        self.workspace.learn(self.lines)
+        lines, chances = self.pulls.popleft()
+        lines[arm + 1] = f"0:{-reward}:{chances[arm]} {lines[arm + 1]}"
+        self.workspace.learn(lines)
 
 
 def _text(features):
     return " ".join(f"{name}:{value:.5g}" for name, value in features.items())
 
 
-def lost(make, world, arms, seeds, restarts=False):
+def lost(make, world, arms, seeds, delay=0, restarts=False):
+    def start(seed):
+        return worlds.Late(make(seed=seed), delay)
+
     def once(seed):
         rates = world(np.random.default_rng(seed), arms)
-        fresh = (lambda _: make(seed=seed)) if restarts else (lambda policy: policy)
+        fresh = (lambda _: start(seed)) if restarts else (lambda policy: policy)
         try:
-            return worlds.play(make(seed=seed), rates, ROUNDS, seed, fresh)
+            return worlds.play(start(seed), rates, ROUNDS, seed, fresh)
         except (OverflowError, ValueError):  # river's Exp3 lets its weights overflow.
             return np.inf
 
@@ -81,13 +88,15 @@ def drifting(full):
             ("anywhere in 2-12%, 5 regimes", worlds.switching(SPREAD), 10, 3),
             ("slow waves in 2-12%", worlds.waves, 10, 3),
         ]
-    for name, *case in cases:
+    for (name, *case), delay in itertools.product(cases, (0, LATE)):
+        case.append(delay)
         peers = {peer: lost(make, *case) for peer, make in RIVER.items()}
         best, ours = min(peers, key=peers.get), lost(sr.AdaptiveBandit, *case)
         told = "" if case[0] is worlds.waves else lost(sr.AdaptiveBandit, *case, restarts=True)
         yield (
             name,
             case[1],
+            delay,
             ours,
             peers[best],
             best,
@@ -123,13 +132,16 @@ def in_context(full):
             ("near 6%", -3.0, 0.7, "switching", 100_000),
             ("near 6%", -3.0, 0.7, "slow", 100_000),
         ]
-    for name, level, spread, drift, rounds in cases:
+    for (name, level, spread, drift, rounds), late in itertools.product(cases, (False, True)):
         users, scores = worlds.tastes(np.random.default_rng(0), rounds, 10, drift)
         rates = worlds.logistic(level + spread * scores)
         policies = [sr.AdaptiveContextualBandit(seed=0), bandit.LinUCBDisjoint(seed=0)]
         policies += [Wabbit("--squarecb")] if HAS_WABBIT else []
-        ours, *peers = (worlds.play_in_context(policy, users, rates, 0) for policy in policies)
-        yield name, drift, rounds, ours, peers[0], [*peers, ""][1], ours / min(peers)
+        delay = late * rounds // 50
+        ours, *peers = (
+            worlds.play_in_context(worlds.Late(each, delay), users, rates, 0) for each in policies
+        )
+        yield name, drift, rounds, delay, ours, peers[0], [*peers, ""][1], ours / min(peers)
 
 
 def run(options: Options) -> Iterator[Table]:
@@ -138,6 +150,7 @@ def run(options: Options) -> Iterator[Table]:
         [
             "click rates",
             "arms",
+            "delay",
             "AdaptiveBandit",
             "river's best",
             "which",
@@ -154,6 +167,15 @@ def run(options: Options) -> Iterator[Table]:
     )
     yield Table(
         "Clicks lost with context",
-        ["click rates", "drift", "rounds", "ours", "LinUCBDisjoint", "Wabbit --squarecb", "ratio"],
+        [
+            "click rates",
+            "drift",
+            "rounds",
+            "delay",
+            "ours",
+            "LinUCBDisjoint",
+            "Wabbit --squarecb",
+            "ratio",
+        ],
         in_context(options.full),
     )

@@ -1,13 +1,14 @@
 """The contextual policy on classification data, on MovieLens, and after a warm start from a log.
 
 **Classification.** Each class is an arm, and the right one earns 1. Rows are shuffled, and at most
-10,000 are used. Under drift the classes change arms three times. Ours gets the raw features, and
-its error is the mean of three seeds. Each peer gets whichever suits it best on that set: raw
-features, or ones standardised over the whole set, with or without a constant. Vowpal Wabbit (the
-`bench` extra) also gets the best of six ways to explore. The sets come with scikit-learn (digits,
-wine, breast cancer, iris), with river (segments, shuttle, bananas, websites) or from the data
-folder. Those in `IN_VIEW` were used in choosing the model's design and constants, as were the
-MovieLens protocols, the logs and the worlds of `benchmarks.bandits`. Those in `HELD_OUT` were not.
+10,000 are used. Under drift the classes change arms three times. Late rewards come after 200 more
+decisions, or a twentieth of the rows if that is fewer. Ours gets the raw features, and its error is
+the mean of three seeds. Each peer gets whichever suits it best on that set: raw features, or ones
+standardised over the whole set, with or without a constant. Vowpal Wabbit (the `bench` extra) also
+gets the best of six ways to explore. The sets come with scikit-learn (digits, wine, breast cancer,
+iris), with river (segments, shuttle, bananas, websites) or from the data folder. Those in `IN_VIEW`
+were used in choosing the model's design and constants, as were the MovieLens protocols, the logs
+and the worlds of `benchmarks.bandits`. Those in `HELD_OUT` were not.
 
 **MovieLens** (ml-latest-small). A movie's features are its genres and year. A user's come from
 their earlier ratings alone: their number, their mean, the mean year, and a taste for each genre.
@@ -16,8 +17,8 @@ next 20 movies that a user rated. In the others a random user, known by the firs
 ratings, is offered popular movies that are not in that half. A movie is liked if it got 4 stars or
 more, so one that was never rated earns 0. Late rewards come after 200 more decisions.
 
-**Warm start.** Ten user features and five item features set click rates through a logistic link.
-A log shows 30,000 of 200 items, uniformly or with a strong skew to the popular and the good. The
+**Warm start.** Ten user features and five item features set click rates through a logistic link. A
+log shows 30,000 of 200 items, uniformly or with a strong skew to the popular and the good. The
 policy then makes 1,000 decisions among 50 items with new ids. Beside it is the greedy choice of a
 logistic regression on the true form, fitted to the whole log, which shows what the log can teach.
 """
@@ -76,26 +77,25 @@ def as_bandit(features, labels, regimes):
     return np.array(features, float)[order], np.concatenate(parts)
 
 
-def error(policy, users, rewards):
-    return worlds.play_in_context(policy, users, rewards, 0) / len(users)
+def error(policy, users, rewards, delay=0):
+    return worlds.play_in_context(worlds.Late(policy, delay), users, rewards, 0) / len(users)
 
 
-def peers_errors(users, rewards):
+def peers_errors(users, *problem):
     standard = (users - users.mean(0)) / np.where(users.std(0) > 0, users.std(0), 1)
     forms = [users, standard, np.c_[standard, np.ones(len(users))]]
-    linucb = min(error(bandit.LinUCBDisjoint(seed=0), form, rewards) for form in forms)
+    linucb = min(error(bandit.LinUCBDisjoint(seed=0), form, *problem) for form in forms)
     tries = itertools.product(EXPLORATIONS if HAS_WABBIT else (), forms[:2])  # It has a constant.
-    return linucb, min((error(Wabbit(how), form, rewards) for how, form in tries), default=np.nan)
+    return linucb, min((error(Wabbit(how), form, *problem) for how, form in tries), default=np.nan)
 
 
-def classification(names, regimes, data):
+def classification(names, regimes, late, data):
     ratios = []
     for name in names:
         users, rewards = as_bandit(*labelled(name, data), regimes)
-        ours = np.mean(
-            [error(sr.AdaptiveContextualBandit(seed=s), users, rewards) for s in (0, 1, 2)]
-        )
-        peers = peers_errors(users, rewards)
+        problem = users, rewards, late * min(LATE, len(users) // 20)
+        ours = np.mean([error(sr.AdaptiveContextualBandit(seed=s), *problem) for s in (0, 1, 2)])
+        peers = peers_errors(*problem)
         ratios.append(ours / np.array(peers))
         yield name, *users.shape, rewards.shape[1], ours, *peers, *ratios[-1]
     yield "geometric mean", *[""] * 6, *gmean(ratios)
@@ -223,11 +223,12 @@ def run(options: Options) -> Iterator[Table]:
     if options.data:
         groups = {"sets in view": IN_VIEW, "sets held out": HELD_OUT}
         kinds = {"stationary": 1, "under drift": 4} if options.full else {"stationary": 1}
-        for kind, group in itertools.product(kinds, groups):
+        delays = {"rewards at once": False, "late rewards": True}
+        for kind, delay, group in itertools.product(kinds, delays, groups):
             yield Table(
-                f"Error on classification as a bandit problem: {group}, {kind}",
+                f"Error on classification as a bandit problem: {group}, {kind}, {delay}",
                 [*columns, "over LinUCB's", "over Wabbit's"],
-                classification(groups[group], kinds[kind], options.data),
+                classification(groups[group], kinds[kind], delays[delay], options.data),
             )
         yield Table(
             "Mean reward of a movie shown, on MovieLens",

@@ -1,5 +1,8 @@
 """Seeded worlds for bandit policies, and the loop that plays a policy in one."""
 
+import collections
+import functools
+
 import numpy as np
 
 REGIMES = 5
@@ -40,6 +43,27 @@ def waves(random, arms):
     """Each rate swings between 2% and 12%, a half to two times in a run."""
     turns = np.linspace(0, 1, STEPS)[:, None] * random.uniform(0.5, 2, arms) + random.random(arms)
     return 0.07 + 0.05 * np.sin(2 * np.pi * turns)
+
+
+class Late:
+    """A policy that learns each reward only after `delay` more decisions."""
+
+    def __init__(self, policy, delay):
+        self.policy, self.delay, self.waiting = policy, delay, collections.deque()
+
+    def pull(self, arms, *context):
+        if hasattr(self.policy, "decide"):
+            decision = self.policy.decide(arms, *context)
+            arm, self.learn = decision.arm, functools.partial(self.policy.reward, decision.id)
+        else:
+            arm = self.policy.pull(arms, *context)
+            self.learn = functools.partial(self.policy.update, arm, *context)
+        return arm
+
+    def update(self, *arm_context_reward):
+        self.waiting.append(functools.partial(self.learn, arm_context_reward[-1]))
+        if len(self.waiting) > self.delay:
+            self.waiting.popleft()()
 
 
 def play(policy, rates, rounds, seed, each_regime=lambda policy: policy):
