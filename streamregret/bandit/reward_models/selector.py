@@ -16,8 +16,8 @@ BURDEN = 2.0
 """After a restart the first filter must explain this many variances of the noise. If it explains
 nothing, all that it shows may have stopped paying, and only exploring will tell."""
 DEFEAT, VICTORY = 10.0, 20.0
-"""The first filter is outdated once the second leads it by so many variances, and is cleared once
-it leads by so many. The second starts behind, since it fits some noise as it learns."""
+"""The first filter is outdated once the second leads it by so many variances, despite its
+preference, and is cleared once it leads by so many. The second fits some noise as it learns."""
 MATURITY = 1000
 """The rounds before a filter knows enough to be worth checking, or copying."""
 LEVEL_MEMORY = 50
@@ -28,6 +28,8 @@ Rare clicks cannot fall that far, so it looks for a fall by half if that is less
 longer, so less evidence gives as few false alarms."""
 CHECKS, CHECK_CLICKS = 200, 30
 """A check ends after this many explored rewards, or more if it takes more to earn these clicks."""
+GRACE = 200
+"""The rounds from an alarm to its check, in which the first filter may be cleared at no cost."""
 CHECKING = 0.1
 """During a check, the first filter makes this many random choices for each of its own."""
 
@@ -60,7 +62,8 @@ class Selector(Compiled, tag="filter selector"):
     @kernel
     def exploration(self) -> float:
         """The random choices to add for each of the deciding filter's own."""
-        return CHECKING if self.best == 0 and self.unchecked > 0 else 0.0
+        begun = self.filters.rounds >= self.filters.restarted_at + GRACE
+        return CHECKING if begun and self.best == 0 and self.unchecked > 0 else 0.0
 
     @kernel
     def count_explored(self, attention: float, rounds_a_click: float) -> None:
@@ -106,8 +109,8 @@ class Selector(Compiled, tag="filter selector"):
         """An outdated filter comes to fit the arms that are shown, while still wrong about the
         rest. So it takes the second's weights before it decides again."""
         gains, noise, deposed = self.gains, self.filters.priors.noise[1], self.best != 0
-        self.outdated |= gains[1] > gains[0] + DEFEAT * noise
         self.best, most = 0, gains[0] if self.outdated else max(gains[0], PREFERENCE * gains[0])
+        self.outdated |= gains[1] > most + DEFEAT * noise
         for f in range(1, len(LIVES)):
             if gains[f] > most:
                 self.best, most = f, gains[f]
